@@ -1,0 +1,53 @@
+"""What the toolkit asks of a machine. Everything else is built on these few calls."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Protocol
+
+
+@dataclass(frozen=True)
+class Output:
+    """A short command's result. As in a shell, 127 means no such program and 124 that time ran out."""
+
+    exit_code: int
+    stdout: str
+    stderr: str
+
+
+class Process(Protocol):
+    """A long command whose standard input stays open until `stop`, or until the controller dies."""
+
+    def chunks(self) -> Iterator[bytes]:
+        """Standard output and error together, as they come, until the command ends."""
+
+    def stop(self) -> None:
+        """End the command. Safe from another thread, and more than once."""
+
+    def wait(self) -> int:
+        """The exit code, with 128 added to the number of a fatal signal."""
+
+
+class Host(Protocol):
+    """Any call may raise `HostLost`."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def is_local(self) -> bool: ...
+
+    def run(self, argv: Sequence[str], timeout: float = 60) -> Output: ...
+
+    def start(self, argv: Sequence[str]) -> Process: ...
+
+    def put(self, source: Path, target: PurePosixPath) -> None:
+        """Copy a folder's content to a new folder on the host."""
+
+    def get(self, source: PurePosixPath, target: Path) -> None:
+        """Copy the content of a folder on the host into a folder here."""
+
+    def docker_url(self) -> str | None:
+        """Where the host's engine answers the controller; None leaves it to `DOCKER_HOST` and its default."""
+
+    def close(self) -> None: ...

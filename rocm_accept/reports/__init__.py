@@ -1,0 +1,1 @@
+"""A judged run, rendered for people and programs."""

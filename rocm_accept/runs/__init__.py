@@ -1,0 +1,1 @@
+"""Plans, their execution, the evidence that they leave and its judgement."""

@@ -1,0 +1,85 @@
+"""What a run writes down as it goes. Together with the raw output, this is all the evidence."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from rocm_accept.runs.job import Job
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What was asked for; written before anything runs."""
+
+    id: str
+    created: float
+    toolkit: str
+    hosts: tuple[str, ...]
+    settings: Mapping[str, Any]
+    # SHA-256 of the copies of workloads, expectations and waivers beside the plan.
+    checksums: Mapping[str, str] = field(default_factory=dict)
+    # Pass marks and workloads that were not the toolkit's own.
+    overrides: tuple[str, ...] = ()
+    format_version: int = FORMAT_VERSION
+
+
+@dataclass(frozen=True)
+class StackRecord:
+    """The stack as it was resolved for one host."""
+
+    name: str
+    family: str
+    launcher: str
+    uses_gpu: bool
+    image: str = ""
+    image_id: str = ""
+    # What the image says of itself: `rocm`, `source_commit`, and so on.
+    provenance: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class DataRecord:
+    name: str
+    checksums: Mapping[str, str]
+    verified: bool
+
+
+@dataclass(frozen=True)
+class HostPlan:
+    """One host's share of the plan; written once the host is known, before its first job."""
+
+    host: str
+    stack: StackRecord | None = None
+    suite: str = ""
+    gpus: tuple[str, ...] = ()
+    jobs: tuple[Job, ...] = ()
+    # Workloads of the suite that have no job, each with its reason.
+    not_applicable: Mapping[str, str] = field(default_factory=dict)
+    left_out: tuple[str, ...] = ()
+    data: tuple[DataRecord, ...] = ()
+    # Why the host could not be made ready, or could not go on.
+    problem: str = ""
+    checksums: Mapping[str, str] = field(default_factory=dict)
+
+
+class Stop(StrEnum):
+    EXITED = "exited"
+    TIMED_OUT = "timed out"
+    SILENT = "silent"
+    # Not the machine's fault: a missing input, an engine that failed, a full disk.
+    NOT_RUN = "not run"
+
+
+@dataclass(frozen=True)
+class JobEnding:
+    """Written last and atomically. A job without one has not run, whatever else its folder holds."""
+
+    stop: Stop
+    exit_code: int | None
+    started: float
+    finished: float
+    detail: str = ""
+    checksums: Mapping[str, str] = field(default_factory=dict)

@@ -1,0 +1,82 @@
+"""A judged run: what every report renders."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+from rocm_accept.probes.machine import Machine
+from rocm_accept.runs.job import Job
+from rocm_accept.runs.records import HostPlan, JobEnding, Plan
+from rocm_accept.validators.expectations import Expectation
+from rocm_accept.validators.model import Finding, Sample, Scalar
+
+
+class Verdict(StrEnum):
+    """From worst to best."""
+
+    REJECTED = "REJECTED"
+    INCONCLUSIVE = "INCONCLUSIVE"
+    REHEARSED = "REHEARSED"
+    PARTIAL = "PARTIAL"
+    ACCEPTED = "ACCEPTED"
+
+    def exit_code(self, require_accepted: bool = False) -> int:
+        if self is Verdict.REJECTED:
+            return 1
+        if self is Verdict.INCONCLUSIVE or (require_accepted and self is not Verdict.ACCEPTED):
+            return 2
+        return 0
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return min(verdicts, key=list(Verdict).index, default=Verdict.INCONCLUSIVE)
+
+
+@dataclass(frozen=True)
+class JobResult:
+    job: Job
+    ending: JobEnding | None
+    # The `file` of a finding is relative to the run folder.
+    findings: Sequence[Finding]
+    # What the program reported, then temperature, power and clocks under `gpu/`.
+    samples: Sequence[Sample] = ()
+    facts: Mapping[str, Scalar] = field(default_factory=dict)
+    argv: Sequence[str] = ()
+    # The command line that runs just this job again.
+    rerun: str = ""
+
+
+@dataclass(frozen=True)
+class HostResult:
+    plan: HostPlan
+    machine: Machine
+    verdict: Verdict
+    # Findings about the host as a whole; those about one job are with the job.
+    findings: Sequence[Finding]
+    jobs: Sequence[JobResult]
+    # The ROCm release that did the work, which in a container is not the host's.
+    userspace: str = ""
+    # Sentences that bound the verdict: what was not tested, overridden or unverified.
+    limits: Sequence[str] = ()
+
+    @property
+    def name(self) -> str:
+        return self.plan.host
+
+    def all_findings(self) -> Iterator[tuple[JobResult | None, Finding]]:
+        yield from ((None, finding) for finding in self.findings)
+        yield from ((job, finding) for job in self.jobs for finding in job.findings)
+
+
+@dataclass(frozen=True)
+class RunResult:
+    folder: Path
+    plan: Plan
+    hosts: Sequence[HostResult]
+    # By workload, as they were applied.
+    expectations: Mapping[str, Expectation] = field(default_factory=dict)
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst(host.verdict for host in self.hosts)

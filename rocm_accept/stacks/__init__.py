@@ -1,0 +1,1 @@
+"""The software under test, and how to start a program in it."""

@@ -1,0 +1,24 @@
+"""Each module in `tests/rigs` supplies fixtures for one real part."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+pytest_plugins = [f"tests.rigs.{path.stem}" for path in sorted(Path(__file__).with_name("rigs").glob("[a-z]*.py"))]
+
+SERVICE_FIXTURES = {"engine", "browser", "slurm"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SERVICE_FIXTURES & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def no_settings_from_outside(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith("ROCM_ACCEPT_"):
+            monkeypatch.delenv(name)

@@ -1,0 +1,1 @@
+"""Text to samples to findings. Pure: no process, network or clock."""

@@ -1,0 +1,98 @@
+"""The vocabulary that every reader, rule and report shares."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+Scalar = str | int | float | bool | None
+
+
+class InputError(Exception):
+    """A file, flag or setting is wrong. The message names the cause and is all that the user sees."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One measurement. `line` says where it was read and is no part of the published form."""
+
+    metric: str
+    value: float
+    unit: str = ""
+    metadata: Mapping[str, Scalar] = field(default_factory=dict)
+    timestamp: float | None = None
+    line: int | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """Something that a log states about its run, such as the net, the batch size or the device."""
+
+    name: str
+    value: Scalar
+    line: int | None = field(default=None, compare=False)
+
+
+class End(StrEnum):
+    COMPLETED = "completed"
+    DIVERGED = "diverged"
+    CRASHED = "crashed"
+    CUT_OFF = "cut off"
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """How a run ended, as far as its log shows."""
+
+    kind: End
+    detail: str = ""
+    line: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Restart:
+    """A new attempt begins in the same log; what came before no longer counts."""
+
+    line: int
+
+
+Event = Sample | Fact | Restart | Ending
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """The last attempt in a log."""
+
+    samples: Sequence[Sample]
+    facts: Mapping[str, Fact]
+    ending: Ending
+    attempts: int = 1
+
+
+class Outcome(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    INCONCLUSIVE = "inconclusive"
+    WARNING = "warning"
+    NOT_APPLICABLE = "not applicable"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One check applied. The id is public: waivers and scripts name it."""
+
+    id: str
+    outcome: Outcome
+    summary: str
+    observed: str = ""
+    expected: str = ""
+    cause: str = ""
+    next_step: str = ""
+    file: str = ""
+    line: int | None = None
+    near_miss: bool = False
+    waiver: str = ""
+
+    @property
+    def blocks(self) -> bool:
+        """Whether this finding stands in the way of a pass."""
+        return self.outcome in (Outcome.FAIL, Outcome.INCONCLUSIVE) and not self.waiver
