@@ -1,0 +1,172 @@
+"""Images: built when their inputs change, or taken ready. Each says what is in it."""
+
+import hashlib
+import io
+import json
+import re
+import tarfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+from docker import DockerClient
+from docker.errors import APIError, DockerException, ImageNotFound, NotFound
+from urllib3.exceptions import HTTPError
+
+from rocm_accept.errors import InputError, NotReady
+
+DOCKERFILES = Path(__file__).parents[1] / "docker"
+PROVENANCE_FILE = "/etc/rocm-accept-provenance"
+PROVENANCE_LABEL = "rocm-accept.provenance"
+ENGINE_ERRORS = (DockerException, HTTPError, OSError)
+COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+STEP_CONTAINER = re.compile(r"^ ---> Running in (\w+)")
+
+OnProgress = Callable[[str], object]
+
+
+@dataclass(frozen=True)
+class Image:
+    reference: str
+    id: str
+    provenance: Mapping[str, str]
+
+
+def image_reference(dockerfile: str | Path, build_args: Mapping[str, str]) -> str:
+    """A name that changes exactly when the Dockerfile or an argument does. Needs no engine."""
+    path = DOCKERFILES / dockerfile
+    try:
+        recipe = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read the Dockerfile {path}: {error.strerror}.") from error
+    declared = re.findall(r"^\s*ARG\s+(\w+)", recipe.decode(errors="replace"), re.MULTILINE | re.IGNORECASE)
+    # Docker would only warn, and build something other than what was asked for.
+    if unknown := [name for name in build_args if name not in declared and not name.lower().endswith("_proxy")]:
+        raise InputError(f"{path.name} has no build argument {unknown[0]}. It has: {', '.join(declared) or 'none'}.")
+    digest = hashlib.sha256(recipe + json.dumps(dict(build_args), sort_keys=True).encode()).hexdigest()
+    name = "-".join(re.findall(r"[a-z0-9]+", path.stem.lower())) or "image"
+    return f"rocm-accept/{name}:{digest[:16]}"
+
+
+def find_image(client: DockerClient, reference: str) -> Image | None:
+    """The image, if the engine has it."""
+    try:
+        details = client.api.inspect_image(reference)
+        label = (details["Config"].get("Labels") or {}).get(PROVENANCE_LABEL)
+        return Image(reference, details["Id"], json.loads(label) if label else _read_provenance(client, details["Id"]))
+    except ImageNotFound:
+        return None
+    except ENGINE_ERRORS as error:
+        raise NotReady(f"Cannot look up the image {reference}: {_reason(error)}") from error
+
+
+def ready_image(client: DockerClient, reference: str, on_progress: OnProgress = len) -> Image:
+    """An image made elsewhere, pulled if the engine lacks it."""
+    if image := find_image(client, reference):
+        return image
+    try:
+        for line in _lines(client.api.pull(reference, stream=True, decode=True)):
+            on_progress(line)
+    except ENGINE_ERRORS as error:
+        raise NotReady(
+            f"The image {reference} is not on this engine and cannot be pulled: {_reason(error)}\n"
+            "Check its name, log in to its registry, or bring it with `docker load`."
+        ) from error
+    return _required(client, reference)
+
+
+def ensure_image(
+    client: DockerClient,
+    dockerfile: str | Path,
+    build_args: Mapping[str, str],
+    log_path: Path,
+    on_progress: OnProgress = len,
+    network: str | None = None,
+) -> Image:
+    """`dockerfile` is a name in docker/, or the absolute path of a site's own. It has no build context."""
+    reference = image_reference(dockerfile, build_args)
+    if image := find_image(client, reference):
+        return image
+    log_path.parent.mkdir(parents=True, exist_ok=True)
+    with log_path.open("w", encoding="utf-8", buffering=1) as log:
+        try:
+            recipe = (DOCKERFILES / dockerfile).read_bytes()
+            built = _build(client, recipe, log, on_progress, buildargs=dict(build_args), network_mode=network)
+            # As a label, the provenance costs no container to read. The name comes last, so it means a whole image.
+            labels = {PROVENANCE_LABEL: json.dumps(_read_provenance(client, built))}
+            _build(client, f"FROM {built}\n".encode(), log, len, labels=labels, tag=reference)
+        except ENGINE_ERRORS as error:
+            print(_reason(error), file=log)
+            raise NotReady(_failure(reference, error, log_path)) from error
+    return _required(client, reference)
+
+
+def _build(client: DockerClient, recipe: bytes, log: TextIO, on_progress: OnProgress, **options: Any) -> str:
+    built, container = "", None
+    try:
+        events = client.api.build(fileobj=io.BytesIO(recipe), rm=True, forcerm=True, decode=True, **options)
+        for line in _lines(events):
+            if step := STEP_CONTAINER.match(line):
+                container = step[1]
+            if line.startswith("Successfully built "):
+                built = line.split()[-1]
+            print(line, file=log)
+            on_progress(line)
+    finally:
+        # After an interrupt the engine would go on with the step for as long as our connection lasts.
+        if container and not built:
+            with suppress(*ENGINE_ERRORS):
+                client.api.remove_container(container, force=True)
+    if not built:
+        raise DockerException("the engine stopped answering before the build ended")
+    return built
+
+
+def _lines(events: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+    """Whole lines of text from the engine's stream, less the ticks of its progress bars."""
+    partial = ""
+    for event in events:
+        if "error" in event:
+            yield from partial.splitlines()
+            raise DockerException(event["error"])
+        if "status" in event and not event.get("progress"):
+            yield f"{event['status']} {event.get('id', '')}".rstrip()
+        *whole, partial = (partial + COLOUR.sub("", event.get("stream", ""))).split("\n")
+        yield from (line.rstrip() for line in whole)
+    yield from partial.splitlines()
+
+
+def _read_provenance(client: DockerClient, image_id: str) -> dict[str, str]:
+    container = client.containers.create(image_id, entrypoint=["true"], network_mode="none")
+    try:
+        packed = b"".join(container.get_archive(PROVENANCE_FILE)[0])
+    except NotFound:
+        return {}
+    finally:
+        container.remove(force=True, v=True)
+    with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+        file = archive.extractfile(Path(PROVENANCE_FILE).name)
+        text = file.read().decode(errors="replace") if file else ""
+    return dict(re.findall(r"^(\w+)=(.+)$", text, re.MULTILINE))
+
+
+def _required(client: DockerClient, reference: str) -> Image:
+    if image := find_image(client, reference):
+        return image
+    raise NotReady(f"The image {reference} was removed as soon as it arrived. Run `setup` again.")
+
+
+def _failure(reference: str, error: BaseException, log_path: Path) -> str:
+    lines = [line for line in log_path.read_text(encoding="utf-8").splitlines() if line.strip()]
+    steps = [index for index, line in enumerate(lines) if line.startswith("Step ")]
+    where = f" at {lines[steps[-1]].split(' :')[0].lower()}" if steps else ""
+    output = lines[steps[-1] + 1 if steps else 0 : -1]
+    output = [line for line in output if not line.startswith((" --->", "Removing intermediate"))]
+    tail = "".join(f"\n  {line[:200]}" for line in output[-5:] or [_reason(error)])
+    return f"The image {reference} failed to build{where}:{tail}\nThe whole log is in {log_path}"
+
+
+def _reason(error: BaseException) -> str:
+    return str(error.explanation if isinstance(error, APIError) and error.explanation else error)
