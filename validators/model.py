@@ -91,6 +91,8 @@ class Finding:
     line: int | None = None
     near_miss: bool = False
     waiver: str = ""
+    # The number that was judged, where there is one.
+    value: float | None = None
 
     @property
     def blocks(self) -> bool:

@@ -1,0 +1,127 @@
+"""What `when`, `where` and `recipe` may say about one value."""
+
+import operator
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
+
+from .documents import Document, as_number
+from .model import InputError, Scalar
+
+PATTERN_SECONDS = 1.0
+COMPARISONS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt, "at_most": operator.le}
+
+
+def _compiles(pattern: str) -> str:
+    import regex
+
+    try:
+        regex.compile(pattern)
+    except (regex.error, RecursionError) as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    return pattern
+
+
+Regex = Annotated[str, Field(min_length=1, max_length=2000), AfterValidator(_compiles)]
+
+
+class Range(Document):
+    """Every part that is given must hold. Text is ordered as a version, so 6.10 is above 6.9."""
+
+    above: int | float | str | None = None
+    at_least: int | float | str | None = None
+    below: int | float | str | None = None
+    at_most: int | float | str | None = None
+    matches: Regex | None = None
+    other_than: Scalar | list[Scalar] = Field(default=None, alias="not")
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if all(value is None for _, value in self):
+            raise ValueError("give above, at_least, below, at_most, matches or not")
+        for name in COMPARISONS:
+            bound = getattr(self, name)
+            if bound is not None and as_number(bound) is None and not _version(bound):
+                raise ValueError(f"{name}: {bound!r} is neither a number nor a version")
+        return self
+
+
+def _shape(value: Any) -> str:
+    return "[range]" if isinstance(value, dict | Range) else "[list]" if isinstance(value, list) else "[value]"
+
+
+Condition = Annotated[
+    Annotated[Range, Tag("[range]")]
+    | Annotated[list[Scalar], Field(min_length=1), Tag("[list]")]
+    | Annotated[Scalar, Tag("[value]")],
+    Discriminator(_shape),
+]
+Conditions = dict[str, Condition]
+
+
+def all_hold(conditions: Conditions, values: Mapping[str, Scalar]) -> bool:
+    return all(holds(condition, values.get(name)) for name, condition in conditions.items())
+
+
+def holds(condition: Condition, actual: Scalar) -> bool:
+    if isinstance(condition, list):
+        return any(same(choice, actual) for choice in condition)
+    if not isinstance(condition, Range):
+        return same(condition, actual)
+    if actual is None or (condition.other_than is not None and holds(condition.other_than, actual)):
+        return False
+    if condition.matches and not _matches(condition.matches, str(actual)):
+        return False
+    bounds = ((name, getattr(condition, name)) for name in COMPARISONS)
+    return all(_ordered(name, actual, bound) for name, bound in bounds if bound is not None)
+
+
+def same(wanted: Scalar, actual: Scalar) -> bool:
+    if wanted is None or actual is None:
+        return wanted is actual
+    if isinstance(actual, int | float) and not isinstance(actual, bool):
+        number = as_number(wanted)
+        # Caffe holds its settings as float32 and prints six digits.
+        slack = 0 if isinstance(actual, int) or actual.is_integer() else 1e-6 * abs(actual)
+        return number is not None and abs(number - actual) <= slack
+    return str(wanted).strip().casefold() == str(actual).strip().casefold()
+
+
+def describe(condition: Condition) -> str:
+    if isinstance(condition, list):
+        return " or ".join(map(describe, condition))
+    if isinstance(condition, Range):
+        words = {"other_than": "not", "matches": "matching"}
+        parts = ((words.get(name, name.replace("_", " ")), value) for name, value in condition if value is not None)
+        return " and ".join(f"{word} {describe(value)}" for word, value in parts)
+    return "none" if condition is None else str(condition)
+
+
+def describe_all(conditions: Mapping[str, Condition]) -> str:
+    return ", ".join(f"{name} {describe(condition)}" for name, condition in conditions.items())
+
+
+def _ordered(comparison: str, actual: Scalar, bound: Scalar) -> bool:
+    if isinstance(actual, str):
+        limit = _version(bound)
+        # To the bound's precision: 6.4.1 is at most 6.4.
+        version = (*_version(actual), *[0] * len(limit))[: len(limit)]
+        return bool(limit and _version(actual) and COMPARISONS[comparison](version, limit))
+    number = as_number(bound)
+    return number is not None and bool(COMPARISONS[comparison](actual, number))
+
+
+def _version(value: Scalar) -> tuple[int, ...]:
+    found = re.match(r"\d{1,20}(?:\.\d{1,20})*", str(value))
+    return tuple(map(int, found[0].split("."))) if found else ()
+
+
+def _matches(pattern: str, text: str) -> bool:
+    import regex
+
+    try:
+        return regex.search(pattern, text, flags=regex.IGNORECASE, timeout=PATTERN_SECONDS) is not None
+    except TimeoutError:
+        raise InputError(f"the pattern {pattern} took over {PATTERN_SECONDS:g} s on one value; simplify it") from None

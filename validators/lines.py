@@ -1,0 +1,82 @@
+"""A log as people bring it, turned into the lines that the program printed."""
+
+import io
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import IO
+
+from .model import InputError
+
+# The number, from 1, and the text without its line end.
+Line = tuple[int, str]
+# The number of the first line, and whole lines joined by "\n". Cleaning and searching are quick on a block.
+Block = tuple[int, str]
+
+MAX_LINE = 1 << 20
+MAX_LOG = 8 << 30
+_BLOCK = 1 << 18
+
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B]|[=>78])")
+_STRAY = [chr(code) for code in (*range(9), *range(11, 32), 127, 0xFEFF, 0xFFFD)]
+_ISO_TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)"
+_JOURNAL_TIME = rf"(?:[A-Z][a-z]{{2}} [ \d]\d \d\d:\d\d:\d\d(?:\.\d+)?|{_ISO_TIME})"
+_PREFIXES = (
+    rf"{_JOURNAL_TIME} [\w.-]+ (?:[\w.@/-]+\[\d+\]|kernel):(?: |$)",  # journald, syslog
+    r"[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d(?:\.\d+)? [\w.-]+ [\w.@/-]+:(?: |$)",  # the same with no process id
+    rf"{_ISO_TIME}(?: \d\d[OE][ +]| |$)",  # docker logs -t, GitHub Actions, GitLab
+    rf"\[{_ISO_TIME}\] ?",  # Jenkins
+    r" {0,5}\d{1,6}:(?: |$)",  # srun -l
+    r"\[\d+\](?: |$)",  # MPICH and Intel MPI
+    r"\[[\w@.-]+,\d+\](?:\[[\w.:-]+\])?<std(?:out|err)>: ?",  # Open MPI
+    r"\[(?:rank|default)\d+\]: ?",  # torchrun
+    r"[\w.-]{1,80}[-_]\d+ +\|(?: |$)",  # docker compose
+)
+# The look-ahead spares glog's lines, which are most of a large log, every alternative.
+_PREFIX = re.compile(rf"\n(?![IWEF]\d{{4}})(?:{'|'.join(_PREFIXES)}){{1,4}}", re.MULTILINE)
+# `gh run view --log` puts the job and the step before the time.
+_JOB_AND_STEP = re.compile(rf"\n[^\t\n]{{1,200}}\t[^\t\n]{{1,200}}\t(?={_ISO_TIME})")
+
+
+def read_lines(stream: IO[bytes], source: str = "the log") -> Iterator[Line]:
+    return split_blocks(read_blocks(stream, source))
+
+
+def text_lines(text: str) -> Iterator[Line]:
+    return read_lines(io.BytesIO(text.encode(errors="ignore")))
+
+
+def split_blocks(blocks: Iterable[Block]) -> Iterator[Line]:
+    return chain.from_iterable(enumerate(text.split("\n"), first) for first, text in blocks)
+
+
+def read_blocks(stream: IO[bytes], source: str = "the log") -> Iterator[Block]:
+    text = io.TextIOWrapper(stream, encoding="utf-8", errors="ignore")
+    number, size = 1, 0
+    try:
+        while block := text.read(_BLOCK):
+            block = (block + text.readline(MAX_LINE + 1)).removesuffix("\n")
+            size += len(block)
+            last = number + block.count("\n")
+            if len(block) - block.rfind("\n") - 1 > MAX_LINE:
+                raise InputError(f"{source}:{last}: a line is longer than the limit of {MAX_LINE >> 20} MiB")
+            if size > MAX_LOG:
+                raise InputError(f"{source}: larger than the limit of {MAX_LOG >> 30} GiB for a log")
+            yield number, _clean(block)
+            number = last + 1
+    finally:
+        # The stream is the caller's to close.
+        if not stream.closed:
+            text.detach()
+
+
+def _clean(block: str) -> str:
+    if "\x1b" in block:
+        block = _ESCAPES.sub("", block)
+    for character in _STRAY:
+        if character in block:
+            block = block.replace(character, "")
+    block = "\n" + block
+    if "\t" in block:
+        block = _JOB_AND_STEP.sub("\n", block)
+    return _PREFIX.sub("\n", block)[1:]
