@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
+from rocm_accept.errors import NotReady
+
 
 @dataclass(frozen=True)
 class Output:
@@ -51,3 +53,11 @@ class Host(Protocol):
         """Where the host's engine answers the controller; None leaves it to `DOCKER_HOST` and its default."""
 
     def close(self) -> None: ...
+
+
+def checked_run(host: Host, argv: Sequence[str], timeout: float = 60) -> str:
+    """The output of a command that must succeed."""
+    output = host.run(argv, timeout)
+    if output.exit_code:
+        raise NotReady(f"{host.name}: {output.stderr.strip() or f'{argv[0]} exited {output.exit_code}'}")
+    return output.stdout

@@ -1,0 +1,3 @@
+from rocm_accept.tasks.program import main
+
+main()

@@ -1,0 +1,88 @@
+"""Sees every task before the first one runs: merges their flags, and is the one error boundary."""
+
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from types import FrameType
+from typing import Any
+
+import invoke.executor
+from invoke.exceptions import Exit
+from invoke.program import Program
+from invoke.tasks import Call
+
+from rocm_accept.errors import InputError, NotReady
+from rocm_accept.tasks.flags import SettingsTask
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, which is cleaned up after exactly as Ctrl+C is."""
+
+
+def _terminate(number: int, frame: FrameType | None) -> None:
+    raise Terminated
+
+
+class Executor(invoke.executor.Executor):
+    def execute(self, *tasks: Any) -> dict[Any, Any]:
+        # Invoke switches the bytecode cache off, which would slow every start from a checkout.
+        sys.dont_write_bytecode = bool(os.environ.get("PYTHONDONTWRITEBYTECODE"))
+        previous = signal.signal(signal.SIGTERM, _terminate)
+        try:
+            return super().execute(*tasks)
+        except Exit:
+            raise
+        except KeyboardInterrupt as interrupt:
+            raise Exit("Interrupted.", code=143 if isinstance(interrupt, Terminated) else 130) from None
+        except BrokenPipeError:
+            # The reader of our output left. Python would fail again when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise Exit(code=141) from None
+        except (InputError, NotReady, OSError) as error:
+            raise Exit(f"error: {error}", code=2) from None
+        except Exception:
+            # Exit code 1 would blame the machine.
+            raise Exit(f"{traceback.format_exc()}error: this is a bug in rocm-accept; nothing was judged.", 2) from None
+        finally:
+            signal.signal(signal.SIGTERM, previous)
+
+    def normalize(self, tasks: Any) -> list[Call]:
+        calls = super().normalize(tasks)
+        for call in calls:
+            # Invoke takes the `--help` of `check --help` for the log.
+            if any(call.kwargs.get(name) in ("--help", "-h") for name in call.task.positional):
+                self._print_help(call.task.name)
+        flags = merge_flags(calls)
+        if self.config.run.dry:
+            flags["dry_run"] = True
+        if selecting := [call for call in calls if isinstance(call.task, SettingsTask)]:
+            from rocm_accept.settings import load_settings
+
+            settings = load_settings(flags, os.environ)
+            for call in selecting:
+                call.kwargs["settings"] = settings
+        return calls
+
+    def _print_help(self, task: str) -> None:
+        Program(namespace=self.collection).run([sys.argv[0], "--help", task], exit=False)
+        raise Exit(code=0)
+
+
+def merge_flags(calls: Sequence[Call]) -> dict[str, Any]:
+    """Take the settings' flags out of each call."""
+    merged: dict[str, Any] = {}
+    for call in calls:
+        for name in call.task.flags if isinstance(call.task, SettingsTask) else ():
+            value = call.kwargs.pop(name, None)
+            if value in (None, False, []):
+                continue
+            if isinstance(value, list):
+                merged[name] = [*merged.get(name, ()), *value]
+            elif merged.setdefault(name, value) != value:
+                flag = "--" + name.replace("_", "-")
+                raise InputError(
+                    f"{flag} is given as both {merged[name]!r} and {value!r}; it applies to the whole command line"
+                )
+    return merged

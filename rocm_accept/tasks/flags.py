@@ -1,0 +1,70 @@
+"""The flags that stand for settings, and the kind of task that takes them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from invoke.parser import Argument
+from invoke.tasks import Task
+
+FLAGS: dict[str, tuple[type, str]] = {
+    "stack": (str, "hipcaffe, pytorch, caffe-cpu, cpu or a site's own. Default: picked by the GPU found."),
+    "suite": (str, "smoke, quickstart, full or a site's own. Default: the stack's."),
+    "only": (str, "Run just these workloads, separated by commas."),
+    "hosts": (str, "SSH hosts (user@host:port), ranges (gpu[01-64]) or FILE[:GROUP]. Default: this machine."),
+    "gpus": (str, "Indices, PCI addresses or UUIDs, separated by commas. Default: all."),
+    "driver": (str, "The driver to install, and the one that must be loaded."),
+    "rocm": (str, "The ROCm release to install, and the one that must do the work."),
+    "image": (str, "Use this ready image instead of building one."),
+    "native": (bool, "Run on the host's own Python and ROCm, with no container."),
+    "data_dir": (str, "Take data sets from this folder, packed or unpacked, instead of downloading them."),
+    "allow_unverified_data": (bool, "Use data with other checksums. Such a run is never ACCEPTED."),
+    "bundle": (str, "Take images and data from this bundle, and contact nothing on the internet."),
+    "parallel": (str, "How many hosts to work on at once. Default: 32."),
+    "settings": (str, "The settings file. Default: rocm-accept.yaml, if there is one."),
+    "dry_run": (bool, "Print the plan and change nothing."),
+    "yes": (bool, "Do not ask before removing or replacing anything."),
+    "reboot": (bool, "Reboot a remote host where the driver needs it, and wait for it."),
+    "out": (str, "The run folder; it must be new or empty. Default: a new one under runs/."),
+    "label": (str, "A title for the run, shown in its reports."),
+    "repeat": (str, "Run each workload this many times, each in a fresh process."),
+    "seed": (str, "The seed of the first repetition. Default: 1."),
+    "param": (list, "Change a workload's parameter: WORKLOAD.NAME=VALUE. Such a run is never ACCEPTED. Repeatable."),
+    "duration": (str, "How long the soak lasts, such as 90s, 30m or 8h."),
+    "baseline": (str, "Reject a host that is slower or worse than in this earlier run."),
+    "resume": (str, "Finish this interrupted run."),
+    "expect": (str, "A folder of pass marks that replace the built-in ones of the same name."),
+    "expect_host": (str, "A host expectation (see doctor) that each machine must match."),
+    "waivers": (str, "A file of waived findings."),
+    "workloads": (str, "A folder of a site's own workloads, one YAML file each."),
+    "require_accepted": (bool, "Exit 2 on REHEARSED and PARTIAL too."),
+}
+
+SELECTION = (
+    *("stack", "suite", "only", "hosts", "gpus", "driver", "rocm", "image", "native", "data_dir"),
+    *("allow_unverified_data", "bundle", "workloads", "parallel", "settings", "dry_run"),
+)
+
+
+class SettingsTask(Task[Callable[..., None]]):
+    """A task whose first argument is the settings of the whole command line, in place of Invoke's context."""
+
+    def __init__(self, body: Callable[..., None], flags: Sequence[str], **options: Any) -> None:
+        super().__init__(body, **options)
+        self.flags = (*SELECTION, *flags)
+
+    def get_arguments(self, ignore_unknown_help: bool | None = None) -> list[Argument]:
+        return [*super().get_arguments(ignore_unknown_help), *map(_argument, self.flags)]
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.body(kwargs.pop("settings"), **kwargs)
+
+
+def _argument(name: str) -> Argument:
+    kind, text = FLAGS[name]
+    default = {bool: False, list: []}.get(kind)
+    return Argument(names=[name.replace("_", "-")], attr_name=name, kind=kind, default=default, help=text)
+
+
+def settings_task(*flags: str, **options: Any) -> Callable[[Callable[..., None]], SettingsTask]:
+    """Declare a task that takes the selection and these further flags; `options` are those of Invoke's `task`."""
+    return lambda body: SettingsTask(body, flags, **options)

@@ -1,0 +1,49 @@
+"""The `rocm-accept` command."""
+
+import sys
+
+import invoke.program
+from invoke.exceptions import Exit, ParseError
+from invoke.parser import Argument
+
+from rocm_accept import __version__
+from rocm_accept.tasks import namespace
+from rocm_accept.tasks.executor import Executor
+
+# Invoke's other options steer its own command runner, which no task uses.
+SHOWN_OPTIONS = {"help", "version", "list", "print-completion-script"}
+
+
+class Program(invoke.program.Program):
+    def create_config(self) -> None:
+        """Leave out any `invoke.yaml` of the user's, which is meant for other projects."""
+        self.config = self.config_class(lazy=True)
+
+    def core_args(self) -> list[Argument]:
+        options = super().core_args()
+        return [option for option in options if option.name in SHOWN_OPTIONS] if self._helping else options
+
+    _helping = False
+
+    def print_help(self) -> None:
+        self._helping = True
+        super().print_help()
+
+    def parse_core(self, argv: list[str] | None) -> None:
+        try:
+            super().parse_core(argv)
+        except ParseError as error:
+            raise Exit(f"error: {error}", code=2) from None
+
+    def parse_tasks(self) -> None:
+        try:
+            super().parse_tasks()
+        except ParseError as error:
+            raise Exit(f"error: {error} (see rocm-accept --help)", code=2) from None
+
+
+def main() -> None:
+    argv = sys.argv
+    if {"--help", "-h"} & set(argv) and "--complete" not in argv:
+        argv = [argv[0], "--help", *[word for word in argv[1:] if word in namespace.task_names][-1:]]
+    Program(__version__, namespace, "rocm-accept", "rocm-accept", executor_class=Executor).run(argv)

@@ -1,0 +1,5 @@
+"""Invoke's entry point."""
+
+from rocm_accept.tasks import namespace
+
+__all__ = ["namespace"]
