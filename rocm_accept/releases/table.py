@@ -1,0 +1,129 @@
+"""The releases table, with a site's own rows laid over it."""
+
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
+
+from rocm_accept.errors import InputError
+from rocm_accept.releases.versions import numbers, same_release, series
+
+TABLE_FILE = Path(__file__).parents[1] / "ansible/roles/releases/vars/main.yml"
+
+Series = Annotated[str, StringConstraints(pattern=r"^[0-9]+\.[0-9]+$")]
+Version = Annotated[str, StringConstraints(pattern=r"^[0-9]+(\.[0-9]+){1,3}$")]
+# These end up in apt's and dnf's own files, where a space or a line break would start something else.
+Address = Annotated[str, StringConstraints(pattern=r"^(https?|file)://\S+$")]
+Word = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9{][A-Za-z0-9{}._+-]*$")]
+Fingerprint = Annotated[
+    str,
+    StringConstraints(pattern=r"^([0-9A-F]{40}|[0-9A-F]{64})?$"),
+    BeforeValidator(lambda text: "".join(text.split()).upper().removeprefix("0X") if isinstance(text, str) else text),
+]
+
+
+class Row(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Key(Row):
+    url: Address
+    fingerprint: Fingerprint = ""
+
+
+class Layout(Row):
+    key: str
+    packages: Annotated[tuple[Word, ...], Field(min_length=1)]
+    apt: tuple[Address, ...] = ()
+    rpm: tuple[Address, ...] = ()
+    suite: Word = "{suite}"
+    home: Annotated[str, StringConstraints(pattern=r"^/[A-Za-z0-9{}/._+-]+$")] = "/opt/rocm"
+
+
+class System(Row):
+    suite: Word
+    packages: tuple[Word, ...] = ()
+
+
+class GpuRow(Row):
+    first: Series | None = None
+    last: Series | None = None
+    in_tree: bool = False
+    pci: tuple[str, ...] = ()
+
+
+class Driver(Row):
+    layout: str = "amdgpu"
+    newest: Version | None = None
+    module: Version | None = None
+    rocm_from: Series | None = None
+    rocm_to: Series | None = None
+    final: bool = False
+
+
+class Rocm(Row):
+    layout: str
+    newest: Version | None = None
+    driver: str = ""
+    systems: tuple[str, ...] = ()
+    gpus: tuple[str, ...] = ()
+    images: dict[Version, str] = {}
+
+
+class Table(Row):
+    keys: dict[str, Key] = {}
+    layouts: dict[str, Layout] = {}
+    systems: dict[str, System] = {}
+    gpus: dict[str, GpuRow] = {}
+    drivers: dict[Series, Driver] = {}
+    rocm: dict[Series, Rocm] = {}
+
+    def gfx_of(self, pci_device: str) -> str:
+        """The target of a card that no driver has named yet, from its PCI device id; empty if unknown."""
+        device = pci_device.lower().removeprefix("0x")
+        return next((gfx for gfx, row in self.gpus.items() if device.startswith(row.pci)), "")
+
+    def image(self, release: str) -> str:
+        """The rocm/pytorch image with this release (for a series, with its newest); empty if none is known."""
+        row = self.rocm.get(series(release))
+        matching = [version for version in row.images if same_release(release, version)] if row else []
+        return row.images[max(matching, key=numbers)] if row and matching else ""
+
+
+# A site's rows, in the table's own form. They may be partial, so they are checked once they lie over the table.
+SiteRows = dict[str, dict[str, dict[str, Any]]]
+
+
+def load_table(site: SiteRows | None = None) -> Table:
+    """A site's row adds to the table, or changes the fields that it names in the row of the same name."""
+    try:
+        table = Table.model_validate(_merged(_built_in(), site or {}))
+    except ValidationError as error:
+        faults = (f"{' > '.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+        raise InputError(f"The settings' releases are wrong. {'; '.join(faults)}") from None
+    rows: list[tuple[str, Driver | Rocm]] = [*table.drivers.items(), *table.rocm.items()]
+    for name, row in rows:
+        _known(row.layout, table.layouts, f"{name} names the layout")
+        if row.newest and series(row.newest) != name:
+            raise InputError(f"The settings' releases are wrong. {row.newest} cannot be the newest {name}.")
+    for name, layout in table.layouts.items():
+        _known(layout.key, table.keys, f"The layout {name} names the key")
+    return table
+
+
+def _known(name: str, rows: dict[str, Any], who: str) -> None:
+    if name not in rows:
+        raise InputError(f"The settings' releases are wrong. {who} {name!r}, which is not one of {', '.join(rows)}.")
+
+
+@cache
+def _built_in() -> dict[str, Any]:
+    from ruamel.yaml import YAML
+
+    return dict(YAML(typ="safe").load(TABLE_FILE)["releases_table"])
+
+
+def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    both = {key for key in over if isinstance(over[key], dict) and isinstance(base.get(key), dict)}
+    return base | over | {key: _merged(base[key], over[key]) for key in both}
