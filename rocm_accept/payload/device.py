@@ -87,9 +87,10 @@ def report(*results: torch.Tensor) -> None:
 @contextmanager
 def watch_convolutions() -> Iterator[None]:
     """States the back end of the convolutions run inside: the profiler sees the operators that were really called."""
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+    # torch.profiler would do too, but takes seconds to import the compiler.
+    with torch.autograd.profiler.profile() as profile:  # type: ignore[no-untyped-call]
         yield
-    emit.facts({"conv_backend": convolution_backends(event.name for event in profile.events() or ())})
+    emit.facts({"conv_backend": convolution_backends(event.name for event in profile.function_events)})
 
 
 def convolution_backends(operators: Iterable[str]) -> str | None:
