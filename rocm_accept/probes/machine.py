@@ -17,6 +17,8 @@ class Gpu:
     integrated: bool = False
     memory_bytes: int = 0
     firmware: Mapping[str, str] = field(default_factory=dict)
+    compute_units: int = 0
+    xgmi_links: int = 0
 
     @property
     def id(self) -> str:
@@ -26,6 +28,54 @@ class Gpu:
     @property
     def render_node(self) -> str:
         return f"/dev/dri/renderD{self.render_minor}"
+
+
+@dataclass(frozen=True)
+class Link:
+    """The PCIe link between a card and its slot. Speeds are in GT/s; zero means unknown."""
+
+    width: int = 0
+    max_width: int = 0
+    speed: float = 0
+    # The best that both ends can do. An idle card drops below it to save power.
+    max_speed: float = 0
+
+
+@dataclass(frozen=True)
+class Card:
+    """An AMD GPU on the PCI bus, whether or not a driver has taken it."""
+
+    address: str
+    device_id: int = 0
+    # What each source calls it, best first.
+    names: tuple[str, ...] = ()
+    gfx: str = ""
+    integrated: bool = False
+    # The kernel driver that is bound to it.
+    driver: str = ""
+    responds: bool = True
+    link: Link = Link()
+    compute_partition: str = ""
+    memory_partition: str = ""
+    memory_bytes: int = 0
+    firmware: Mapping[str, str] = field(default_factory=dict)
+    # Counts by RAS block since the driver was loaded. Empty on a card without ECC.
+    uncorrected: Mapping[str, int] = field(default_factory=dict)
+    corrected: Mapping[str, int] = field(default_factory=dict)
+    retired_pages: int = 0
+    throttled: bool = False
+
+    @property
+    def model(self) -> str:
+        return self.names[0] if self.names else f"AMD device {self.device_id:04x}"
+
+
+@dataclass(frozen=True)
+class GpuProcess:
+    pid: int
+    name: str = ""
+    # The ids of the GPUs on which it has memory or queues.
+    gpus: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -47,3 +97,31 @@ class Machine:
     driver: str = ""
     # The ROCm release installed on the host itself.
     rocm: str = ""
+    cards: tuple[Card, ...] = ()
+    # GPUs that the driver has, but that this container or batch job was not given.
+    withheld: int = 0
+    # The release of the driver package, such as 6.4.1 or 30.20.1, if that package's module is the one loaded.
+    driver_release: str = ""
+    # The module that the next boot of this kernel would load: its version, or "in-tree".
+    driver_on_disk: str = ""
+    dkms: tuple[str, ...] = ()
+    # Installed driver, ROCm and container packages, with their versions.
+    packages: Mapping[str, str] = field(default_factory=dict)
+    # Where programs such as hipcc and rocminfo are.
+    tools: Mapping[str, str] = field(default_factory=dict)
+    processes: tuple[GpuProcess, ...] = ()
+    system_like: tuple[str, ...] = ()
+    codename: str = ""
+    architecture: str = ""
+    user: str = ""
+    # A group that is on file but not in `groups` takes effect at the next login.
+    groups: tuple[str, ...] = ()
+    groups_on_file: tuple[str, ...] = ()
+    docker: str = ""
+    # "missing", "denied" or "stopped"; empty if an engine is within reach.
+    docker_problem: str = ""
+    secure_boot: bool | None = None
+    # "off", "passthrough" or "translated".
+    iommu: str = ""
+    in_container: bool = False
+    free_bytes: Mapping[str, int] = field(default_factory=dict)

@@ -1,0 +1,119 @@
+"""From a survey's raw text to a `Machine`."""
+
+import re
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+
+from rocm_accept.probes.devices import KFD, PCI, device_files, read_cards, read_gpus, read_nodes, unreadable_nodes
+from rocm_accept.probes.driver import IN_TREE, is_same_build, loaded_driver, module_on_disk, packaged_driver
+from rocm_accept.probes.machine import Gpu, GpuProcess, Machine
+from rocm_accept.probes.survey import Survey
+
+DOCKER_SOCKET = "/var/run/docker.sock"
+
+
+def describe(survey: Survey) -> Machine:
+    nodes = read_nodes(survey)
+    cards = read_cards(survey, nodes)
+    by_node = read_gpus(survey, nodes, cards)
+    devices = device_files(survey)
+    # With no render node at all, the GPUs are still listed, so that the finding can say what is lacking.
+    gpus = [gpu for gpu in by_node.values() if gpu.render_node in devices] or list(by_node.values())
+    system = dict(re.findall(r"""^(\w+)=["']?(.*?)["']?$""", survey.file("/etc/os-release"), re.MULTILINE))
+    ids = dict(re.findall(r"\b(uid|gid)=(\d+)", survey.output("id")))
+    user = re.match(r"uid=\d+\((.*?)\)", survey.output("id"))
+    packages = _pairs(survey.output("packages"))
+    tools = {PurePosixPath(path).name: path for path in survey.output("tools").splitlines()}
+    driver, on_disk = loaded_driver(survey), module_on_disk(survey)
+    packaged_module, release = packaged_driver(packages)
+    in_container = _in_container(survey)
+    needed = ["/dev/kfd", *(gpu.render_node for gpu in gpus)]
+    return Machine(
+        hostname=survey.file("/proc/sys/kernel/hostname"),
+        system=system.get("ID", ""),
+        system_version=system.get("VERSION_ID", ""),
+        system_like=tuple(system.get("ID_LIKE", "").split()),
+        codename=system.get("VERSION_CODENAME", ""),
+        architecture=survey.output("architecture"),
+        kernel=survey.file("/proc/sys/kernel/osrelease"),
+        cpu=survey.output("cpu"),
+        uid=int(ids.get("uid", 0)),
+        gid=int(ids.get("gid", 0)),
+        user=user[1] if user else "",
+        groups=tuple(re.findall(r"\((.*?)\)", survey.output("id").partition("groups=")[2])),
+        groups_on_file=tuple(survey.output("groups on file").split()),
+        gpus=tuple(gpus),
+        cards=cards,
+        on_bus=tuple(card.address for card in cards),
+        withheld=unreadable_nodes(survey) + len(by_node) - len(gpus),
+        device_groups=tuple(sorted({devices[path].gid for path in needed if path in devices})),
+        driver=driver,
+        driver_release=release if driver == packaged_module and is_same_build(survey) and not in_container else "",
+        driver_on_disk=on_disk.get("version", IN_TREE) if on_disk else "",
+        dkms=tuple(line for line in survey.output("dkms").splitlines() if line.startswith("amdgpu")),
+        rocm=_rocm(survey, packages),
+        packages=packages,
+        tools=tools,
+        processes=_processes(survey, by_node, in_container),
+        docker=survey.output("docker").rpartition("\n")[2] if survey.output("docker exit") == "0" else "",
+        docker_problem=_docker_problem(survey, tools),
+        secure_boot={"0": False, "1": True}.get(survey.output("secure boot")),
+        iommu=_iommu(survey) if cards else "",
+        in_container=in_container,
+        free_bytes={
+            path: int(free) * 1024 for free, path in re.findall(r"^(\d+) (.+)$", survey.output("disks"), re.MULTILINE)
+        },
+    )
+
+
+def variables(survey: Survey) -> dict[str, str]:
+    return dict(re.findall(r"^(\w+)=(.*)$", survey.output("variables"), re.MULTILINE))
+
+
+def _pairs(text: str) -> dict[str, str]:
+    return dict(re.findall(r"^(\S+) ?(.*)$", text, re.MULTILINE))
+
+
+def _in_container(survey: Survey) -> bool:
+    marks = ("/.dockerenv", "/run/.containerenv", "/run/systemd/container")
+    return any(mark in survey.files for mark in marks) or "KUBERNETES_SERVICE_HOST" in variables(survey)
+
+
+def _rocm(survey: Survey, packages: Mapping[str, str]) -> str:
+    """AMD's packages leave a version file; a distribution's have only their own versions."""
+    files = [text for _, text in survey.matching(r"/opt/rocm(/core[^/]*)?/\.info/version")]
+    for text in [*files, *(packages.get(name, "") for name in ("rocm-core", "hipcc", "hipcc-rocm", "rocminfo"))]:
+        if match := re.match(r"(?:\d+:)?(\d+\.\d+(\.\d+)?)", text):
+            return match[1]
+    return ""
+
+
+def _processes(survey: Survey, by_node: Mapping[int, Gpu], in_container: bool) -> tuple[GpuProcess, ...]:
+    ids = {survey.file(f"{KFD}/topology/nodes/{number}/gpu_id"): gpu.id for number, gpu in by_node.items()}
+    processes = []
+    for pid, name in _pairs(survey.output("processes")).items():
+        used = {path[1] for path, text in survey.matching(rf"{KFD}/proc/{pid}/vram_(\d+)") if text not in ("", "0")}
+        used |= {text for _, text in survey.matching(rf"{KFD}/proc/{pid}/queues/\d+/gpuid")}
+        gpus = tuple(gpu for kfd_id, gpu in ids.items() if kfd_id in used)
+        # The driver lists the host's process ids, which mean something else in a container.
+        processes.append(GpuProcess(int(pid), "" if in_container else name, gpus))
+    return tuple(processes)
+
+
+def _docker_problem(survey: Survey, tools: Mapping[str, str]) -> str:
+    socket = device_files(survey).get(DOCKER_SOCKET)
+    if survey.output("docker exit") == "0":
+        return ""
+    if "docker" in tools:
+        return "denied" if "permission denied" in survey.output("docker").lower() else "stopped"
+    # The toolkit speaks to the engine itself, so a runner with only the socket will do.
+    if "DOCKER_HOST" in variables(survey) or (socket and socket.is_open):
+        return ""
+    return "denied" if socket else "missing"
+
+
+def _iommu(survey: Survey) -> str:
+    kinds = {text for _, text in survey.matching(rf"{PCI}/[^/]+/iommu_group/type")}
+    if not kinds:
+        return "off"
+    return "translated" if any(kind.startswith("DMA") for kind in kinds) else "passthrough"

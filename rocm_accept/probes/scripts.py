@@ -1,0 +1,10 @@
+"""Probes are shell scripts, because a host may have no Python. They name files relative to the root."""
+
+from pathlib import Path
+
+PREAMBLE = "cd / || exit\nexport LC_ALL=C\n"
+
+
+def probe_command(name: str, *arguments: str) -> list[str]:
+    script = "".join(Path(__file__).with_name(f"{part}.sh").read_text("utf-8") for part in ("kernel_log", name))
+    return ["sh", "-c", PREAMBLE + script, f"rocm-accept-{name}", *arguments]

@@ -1,0 +1,123 @@
+# Prints what a host has, as sections headed "==> name <==". Changes nothing.
+# Arguments: folders whose free space matters.
+
+files() { head -v -c 65536 -- "$@" 2>/dev/null; echo; }
+
+section() { printf '\n==> $%s <==\n' "$1"; }
+
+# Runs a tool while those before it in the pipeline run, and prints its output after theirs.
+tool() {
+    name=$1
+    shift
+    command -v "$1" >/dev/null || { cat; return; }
+    text=$(timeout -k 2 20 "$@" 2>&1 </dev/null)
+    code=$?
+    cat
+    section "$name"
+    printf '%s\n' "$text"
+    section "$name exit"
+    echo "$code"
+}
+
+card() {
+    files "$1/class" "$1/device" "$1/uevent" "$1/product_name" "$1/vbios_version" "$1/mem_info_vram_total" \
+        "$1"/current_*_partition "$1"/fw_version/* "$1"/ras/*_err_count "$1"/ras/aca_* "$1/ras/gpu_vram_bad_pages" \
+        "$1/power/runtime_status"
+    # Most cards hold a PCIe switch of their own. The link to the slot is that of its top port.
+    port=$1
+    while read -r vendor 2>/dev/null <"$port/../vendor" && [ "$vendor" = 0x1002 ]; do port=$port/..; done
+    for name in current_link_width max_link_width current_link_speed max_link_speed; do
+        section "${1##*/} $name"
+        cat "$port/$name" 2>/dev/null
+    done
+    section "${1##*/} slot_link_speed"
+    cat "$port/../max_link_speed" 2>/dev/null
+}
+
+kfd=sys/class/kfd/kfd
+files etc/os-release proc/sys/kernel/hostname proc/sys/kernel/osrelease proc/sys/kernel/numa_balancing \
+    sys/module/amdgpu/initstate sys/module/amdgpu/version sys/module/amdgpu/srcversion \
+    opt/rocm/.info/version opt/rocm/core*/.info/version .dockerenv run/.containerenv run/systemd/container \
+    "$kfd"/topology/nodes/*/properties "$kfd"/topology/nodes/*/gpu_id "$kfd"/proc/*/vram_* "$kfd"/proc/*/queues/*/gpuid
+
+for device in sys/bus/pci/devices/*; do
+    read -r vendor 2>/dev/null <"$device/vendor" && [ "$vendor" = 0x1002 ] || continue
+    read -r class <"$device/class"
+    case $class in 0x03* | 0x12*)
+        card "$device"
+        files "$device/iommu_group/type"
+        ;;
+    esac
+done
+
+section xgmi
+grep -ls '^type 11$' "$kfd"/topology/nodes/*/io_links/*/properties
+section processes
+for process in "$kfd"/proc/[0-9]*; do
+    [ -d "$process" ] && echo "${process##*/} $(cat "proc/${process##*/}/comm" 2>/dev/null)"
+done
+section devices
+for node in dev/kfd dev/dri/renderD* var/run/docker.sock; do
+    [ -e "$node" ] || continue
+    if [ -r "$node" ] && [ -w "$node" ]; then access=open; else access=denied; fi
+    echo "/$node $access $(stat -L -c '%g %G' "$node")"
+done
+section cpu
+sed -n '/^model name/{s/^[^:]*: *//p;q;}' proc/cpuinfo
+section architecture
+uname -m
+section id
+id
+section "groups on file"
+id -Gn "$(id -un 2>/dev/null)" 2>/dev/null
+# Only the options that concern GPUs: a kernel command line can hold passwords.
+section "kernel options"
+tr ' ' '\n' <proc/cmdline | grep -E '^((amd_|intel_)?iommu|amdgpu\.|nomodeset|(modprobe\.|module_|rd\.driver\.)blacklist)'
+section blacklist
+grep -Hs '^blacklist  *amdgpu *$' etc/modprobe.d/*.conf
+section "secure boot"
+od -An -tu1 -j4 -N1 sys/firmware/efi/efivars/SecureBoot-* 2>/dev/null
+section variables
+env | grep -E '^(HSA_OVERRIDE_GFX_VERSION|(ROCR|HIP|CUDA)_VISIBLE_DEVICES)='
+[ -z "${DOCKER_HOST-}" ] || echo DOCKER_HOST=set
+[ -z "${KUBERNETES_SERVICE_HOST-}" ] || echo KUBERNETES_SERVICE_HOST=set
+section disks
+for folder in "$@"; do
+    existing=$folder
+    until [ -e "$existing" ]; do existing=$(dirname "$existing"); done
+    df -Pk "$existing" | awk 'NR == 2 { printf "%s ", $4 }'
+    printf '%s\n' "$folder"
+done
+section "kernel log"
+choose_kernel_log
+echo "$kernel_log_source"
+section "kernel messages"
+kernel_log | grep -iE 'amdgpu|kfd|\[drm|AMD-Vi' | tail -n 2000
+
+PATH=$PATH:$PWD/opt/rocm/bin:/usr/sbin:/sbin
+section tools
+for name in hipcc rocminfo amd-smi rocm-smi MIOpenDriver docker dockerd apptainer dkms sudo python3; do
+    command -v "$name"
+done
+
+packages='^(amdgpu|amdrocm|rocm|rock-|hip|hsa-|miopen|libmiopen|libamdhip|rocblas|librocblas|amd-smi|docker|containerd|podman)'
+{
+    section packages
+    {
+        dpkg-query -W -f '${db:Status-Status} ${Package} ${Version}\n' | sed -n 's/^installed //p'
+        rpm -qa --qf '%{NAME} %{VERSION}-%{RELEASE}\n'
+    } 2>/dev/null | grep -E "$packages"
+} | tool modinfo sh -c 'modinfo amdgpu | grep -E "^(filename|version|srcversion):"' |
+    tool dkms dkms status amdgpu |
+    tool docker docker version --format '{{.Server.Version}}' |
+    if [ -e sys/module/amdgpu/initstate ] || [ -d "$kfd" ]; then
+        tool rocminfo rocminfo |
+            if command -v amd-smi >/dev/null; then
+                tool "amd-smi static" amd-smi static --json | tool "amd-smi metric" amd-smi metric --json
+            else
+                tool rocm-smi rocm-smi --json --showid --showbus --showproductname --showvbios --showmeminfo vram
+            fi
+    else
+        cat
+    fi
+section end
