@@ -1,0 +1,1 @@
+"""MLPerf training and HPC logs: their samples, and their compliance with the official rule files."""
