@@ -1,9 +1,24 @@
-"""What the programs share in taking arguments. A wrong one ends the program with status 2, before any work."""
+"""How the programs take arguments and inputs. A wrong one is the caller's mistake, and not the machine's."""
 
 import argparse
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NoReturn
+
+NOT_TRIED = 125  # the exit status that makes a job inconclusive instead of failed
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(NOT_TRIED, f"{self.prog}: error: {message}\n")
+
+    @contextmanager
+    def reading_inputs(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError) as error:
+            self.error(str(error))
 
 
 def count(text: str) -> int:
@@ -18,10 +33,7 @@ def amount(text: str) -> float:
     return float(text)
 
 
-@contextmanager
-def reading_inputs(parser: argparse.ArgumentParser) -> Iterator[None]:
-    """A missing or damaged input is the caller's mistake, like a wrong argument, and not the machine's."""
-    try:
-        yield
-    except (OSError, ValueError) as error:
-        parser.exit(2, f"{parser.prog}: error: {error}\n")
+def share(text: str) -> float:
+    if not 0 < float(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a share between 0 and 1")
+    return float(text)

@@ -4,7 +4,7 @@ import argparse
 import os
 import platform
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -73,24 +73,25 @@ def pci_address(device: torch.device) -> str | None:
     return None if None in numbers else "{:04x}:{:02x}:{:02x}.0".format(*numbers)
 
 
-def report(*results: torch.Tensor) -> None:
-    """States where these results of the work lie. One of them on the CPU makes it the CPU's work."""
+def evidence(*results: torch.Tensor) -> dict[str, emit.Scalar]:
+    """Where these results of the work lie. One of them on the CPU makes it the CPU's work."""
     places = sorted({result.device for result in results}, key=lambda place: (place.type != "cpu", place.index or 0))
-    evidence = describe(places[0])
-    if len(places) > 1:
-        evidence.pop("pci_address", None)
-    emit.facts(evidence)
-    emit.facts(_versions())
-    emit.facts({f"override/{name}": value for name, value in sorted(os.environ.items()) if OVERRIDES.fullmatch(name)})
+    overrides = {f"override/{name}": value for name, value in sorted(os.environ.items()) if OVERRIDES.fullmatch(name)}
+    facts = describe(places[0]) | _versions() | overrides
+    return facts if len(places) == 1 else facts | {"pci_address": None}
+
+
+def report(*results: torch.Tensor) -> None:
+    emit.facts(evidence(*results))
 
 
 @contextmanager
-def watch_convolutions() -> Iterator[None]:
+def watch_convolutions(state: Callable[[Mapping[str, emit.Scalar]], None] = emit.facts) -> Iterator[None]:
     """States the back end of the convolutions run inside: the profiler sees the operators that were really called."""
     # torch.profiler would do too, but takes seconds to import the compiler.
     with torch.autograd.profiler.profile() as profile:  # type: ignore[no-untyped-call]
         yield
-    emit.facts({"conv_backend": convolution_backends(event.name for event in profile.function_events)})
+    state({"conv_backend": convolution_backends(event.name for event in profile.function_events)})
 
 
 def convolution_backends(operators: Iterable[str]) -> str | None:

@@ -1,6 +1,5 @@
 """Tests a trained net: the one .caffemodel in inputs/checkpoint, written by either family."""
 
-import argparse
 from itertools import islice
 from pathlib import Path
 
@@ -51,14 +50,14 @@ def load_checkpoint(folder: Path, place: torch.device) -> tuple[Net, Weights]:
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="payload.evaluate", description=__doc__)
+    parser = arguments.Parser(prog="payload.evaluate", description=__doc__)
     device.add_argument(parser)
     parser.add_argument("--data", choices=list(datasets.IMAGE_SHAPES), required=True)
     parser.add_argument("--test-iterations", type=arguments.count, default=100)
     options = parser.parse_args(argv)
     emit.start()
     place = device.choose(options.device)
-    with arguments.reading_inputs(parser):
+    with parser.reading_inputs():
         net, weights = load_checkpoint(Path("inputs/checkpoint"), place)
         require_fit(net, options.data)
         _, test = datasets.load(options.data, Path("inputs"), place)

@@ -105,8 +105,8 @@ def fastest_layout(weights: Weights) -> Weights:
     }
 
 
-def make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="payload.train", description=__doc__)
+def make_parser() -> arguments.Parser:
+    parser = arguments.Parser(prog="payload.train", description=__doc__)
     device.add_argument(parser)
     parser.add_argument("--data", choices=list(datasets.IMAGE_SHAPES), required=True)
     parser.add_argument("--net", type=str.lower, choices=list(TRAINABLE), required=True)
@@ -141,7 +141,7 @@ def main(argv: list[str] | None = None) -> None:
     schedule = Schedule(**{field.name: getattr(options, field.name) for field in dataclasses.fields(Schedule)})
     emit.facts({"net": net.name, "seed": options.seed, **dataclasses.asdict(solver), **dataclasses.asdict(schedule)})
     place = device.choose(options.device)
-    with arguments.reading_inputs(parser):
+    with parser.reading_inputs():
         evaluate.require_fit(net, options.data)
         data = datasets.load(options.data, Path("inputs"), place)
     weights = fastest_layout(net.initial_weights(options.seed, place))

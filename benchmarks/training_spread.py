@@ -1,0 +1,53 @@
+"""How much healthy trainings differ from seed to seed: the basis of pass marks and near-miss bands.
+
+python benchmarks/training_spread.py --seeds 1 30 digits
+python benchmarks/training_spread.py --seeds 1 5 mnist --data-dir UNPACKED_MNIST
+"""
+
+import argparse
+import contextlib
+import io
+import json
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from rocm_accept.payload import train
+
+RECIPES = {
+    "digits": "--net lenet --iterations 150 --test-iterations 10",
+    "mnist": "--net lenet --iterations 10000",
+    "cifar10": "--net cifar10_quick --iterations 4000",
+}
+
+
+def accuracy(workload: str, device: str, seed: int) -> float:
+    # Tests on the way change no weight, so they are left out.
+    words = f"--device {device} --data {workload} {RECIPES[workload]} --seed {seed} --test-interval 1000000"
+    with contextlib.redirect_stdout(io.StringIO()) as log:
+        train.main(words.split())
+    records = map(json.loads, log.getvalue().splitlines())
+    return [record["value"] for record in records if record.get("metric") == "test/accuracy"][-1]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("workload", choices=list(RECIPES))
+    parser.add_argument("--seeds", type=int, nargs=2, metavar=("FIRST", "LAST"), required=True)
+    parser.add_argument("--device", choices=["gpu", "cpu"], default="cpu")
+    parser.add_argument("--data-dir", type=Path, default=Path(), help="the data set's unpacked files")
+    options = parser.parse_args()
+    data, results = options.data_dir.resolve(), []
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        Path("inputs").mkdir()
+        Path("inputs", options.workload).symlink_to(data)
+        for seed in range(options.seeds[0], options.seeds[1] + 1):
+            began = time.process_time()
+            results.append(accuracy(options.workload, options.device, seed))
+            print(f"seed {seed}: {results[-1]:.4f} in {time.process_time() - began:.0f} CPU seconds", flush=True)
+    print(f"{len(results)} seeds: {min(results):.4f} to {max(results):.4f}, median {statistics.median(results):.4f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,9 @@
+# A few seconds of LeNet on generated digits. It shows that training works at all; known-answer finds subtler faults.
+title: LeNet on generated digits
+recipe: {net: LeNet, iterations: 150, learning_rate: 0.01, batch_size: 64}
+checks:
+  - id: accuracy
+    metric: test/accuracy
+    where: {iteration: 150}
+    above: 0.95
+    next_step: The net did not learn an easy task. See which layer known-answer names on this GPU.

@@ -1,0 +1,160 @@
+"""Keeps all GPUs of a host busy at once, over most of their memory, and checks every result."""
+
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from . import arguments, device, emit
+from .ranks import Link, Team
+from .soak_loads import Load, loads_for
+
+BURST = 16  # results queued before the CPU waits for the device
+CPU_BYTES = 8 * 2**20
+INTEGRATED_SHARE = 0.4  # An APU's memory is the host's too.
+LONGEST_INTERVAL = 10  # seconds between reports
+INTERVALS = 20  # at least, so that a short soak has a curve too
+
+
+@dataclass(frozen=True)
+class Plan:
+    device: str
+    duration: float
+    memory_share: float
+    loads: Sequence[Load]
+
+
+@dataclass
+class Interval:
+    """What one load did on one GPU since the last report."""
+
+    load: str
+    elapsed: float = 0
+    results: int = 0
+    wrong_results: int = 0
+    wrong_elements: int = 0
+    operations: int = 0
+    seconds: float = 0
+
+
+class Ring:
+    """Copies of a load's operands, spread over the device's memory and used in turn."""
+
+    def __init__(self, load: Load, place: torch.device) -> None:
+        self.load = load
+        self.answer = torch.tensor(load.answer, device=place)
+        self.copies = [(torch.tensor(load.data, device=place), torch.tensor(load.weights, device=place))]
+        self.turns = 0
+
+    def grow(self, size: int) -> int:
+        """Returns the bytes that it then holds."""
+        data, weights = self.copies[0]
+        each = data.nbytes + weights.nbytes
+        self.copies += [(data.roll(shift, 0), weights.clone()) for shift in range(1, size // each)]
+        return each * len(self.copies)
+
+    def wrong_elements(self, index: int) -> Tensor:
+        error = (self.load.compute(*self.copies[index]) - self.answer.roll(index, 0)).abs_()
+        # Counting the right ones makes a NaN wrong.
+        return self.answer.numel() - (error <= self.load.tolerance).sum()
+
+    def burst(self, interval: Interval) -> None:
+        began = time.perf_counter()
+        turns = range(self.turns, self.turns + BURST)
+        wrong = torch.stack([self.wrong_elements(turn % len(self.copies)) for turn in turns]).tolist()
+        interval.seconds += time.perf_counter() - began
+        interval.operations += BURST * self.load.operations
+        interval.results += BURST
+        interval.wrong_results += sum(map(bool, wrong))
+        interval.wrong_elements += sum(wrong)
+        self.turns += BURST
+
+
+def bytes_to_fill(place: torch.device, share: float) -> int:
+    if place.type != "cuda":
+        return CPU_BYTES
+    if torch.cuda.get_device_properties(place).is_integrated:
+        share = min(share, INTEGRATED_SHARE)
+    return int(torch.cuda.mem_get_info(place)[0] * share)
+
+
+def prepare(plan: Plan, link: Link) -> list[Ring]:
+    place = device.choose(plan.device, link.rank)
+    torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
+    rings = [Ring(load, place) for load in plan.loads]
+    link.state(device.evidence(rings[0].answer))
+    link.reached("the first calls")
+    # The libraries choose kernels and take their work space now, before the rest of the memory is filled.
+    with device.watch_convolutions(link.state):
+        results = [ring.load.compute(*ring.copies[0]) for ring in rings]
+    link.state(device.evidence(*results))
+    link.reached("filling memory")
+    size = bytes_to_fill(place, plan.memory_share)
+    link.send(sum(ring.grow(size // len(rings)) for ring in rings))
+    device.synchronize(place)
+    return rings
+
+
+def keep_busy(plan: Plan, link: Link) -> None:
+    torch.set_num_threads(1)
+    rings = prepare(plan, link)
+    began = time.monotonic()
+    # However short the time, every copy is used once.
+    while time.monotonic() - began < plan.duration or any(ring.turns < len(ring.copies) for ring in rings):
+        intervals = [Interval(ring.load.name) for ring in rings]
+        report_at = time.monotonic() + min(LONGEST_INTERVAL, plan.duration / INTERVALS)
+        while not intervals[0].results or time.monotonic() < report_at:
+            for ring, interval in zip(rings, intervals, strict=True):
+                link.reached(f"{ring.load.name} after {time.monotonic() - began:.0f} s")
+                ring.burst(interval)
+        for interval in intervals:
+            interval.elapsed = round(time.monotonic() - began, 1)
+            link.send(interval)
+
+
+def sustained(speeds: Sequence[float]) -> float:
+    """The speed over the last quarter of the time, as a share of that over the first tenth."""
+    first, last = max(len(speeds) // 10, 1), max(len(speeds) // 4, 1)
+    return statistics.median(speeds[-last:]) / statistics.median(speeds[:first])
+
+
+def supervise(team: Team) -> None:
+    speeds: dict[tuple[int, str], list[float]] = {}
+    for rank, message in team.messages():
+        where: dict[str, emit.Scalar] = {"gpu": rank, "name": team.name(rank)}
+        if isinstance(message, int):
+            emit.sample("soak/memory", message / 2**30, "GiB", **where)
+        elif isinstance(message, Interval):
+            speed = message.operations / message.seconds / 1e9
+            speeds.setdefault((rank, message.load), []).append(speed)
+            where |= {"load": message.load, "elapsed": message.elapsed}
+            emit.sample("soak/speed", speed, "GFLOP/s", case=f"{message.load}/rank-{rank}", **where)
+            counts = {"checked": message.results, "elements": message.wrong_elements}
+            emit.sample("soak/wrong", message.wrong_results, "results", **where, **counts)
+    for (rank, load), series in speeds.items():
+        emit.sample("soak/sustained", sustained(series), gpu=rank, name=team.name(rank), load=load)
+    team.report("soak/stopped")
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = arguments.Parser(prog="payload.soak", description=__doc__)
+    device.add_argument(parser)
+    parser.add_argument("--ranks", type=arguments.count, required=True, help="one for each GPU")
+    parser.add_argument("--seed", type=int, required=True)
+    parser.add_argument("--duration", type=arguments.amount, required=True, help="in seconds")
+    parser.add_argument("--memory-share", type=arguments.share, default=0.8, help="of each GPU's free memory")
+    parser.add_argument("--patience", type=arguments.count, default=300, help="seconds until a silent rank has hung")
+    options = parser.parse_args(argv)
+    emit.start()
+    emit.facts({name: getattr(options, name) for name in ("ranks", "seed", "duration", "memory_share")})
+    plan = Plan(options.device, options.duration, options.memory_share, loads_for(options.device, options.seed))
+    supervise(Team(options.ranks, partial(keep_busy, plan), options.patience))
+    emit.done()
+
+
+if __name__ == "__main__":
+    main()
