@@ -1,0 +1,88 @@
+"""Compares each element of a result with the reference. It uses NumPy on the host, so the device has no say."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+# Small enough for the processor's cache; whole copies of CaffeNet's fc6 would take gigabytes.
+CHUNK = 1 << 16
+
+
+@dataclass(frozen=True)
+class Answer:
+    values: Array
+    dtype: torch.dtype
+    tolerance: float
+    exact: bool = False
+
+    @cached_property
+    def floor(self) -> float:
+        """An element that is small because its terms cancel still carries the rounding errors of typical terms."""
+        rms = float(np.linalg.norm(self.values.reshape(-1))) / math.sqrt(self.values.size)
+        return max(0.0 if self.exact else rms, torch.finfo(self.dtype).tiny)
+
+
+@dataclass(frozen=True)
+class Difference:
+    tensor: str
+    relative_error: float
+    tolerance: float
+    # Which elements are wrong; empty if none is.
+    detail: str = ""
+
+    @property
+    def tolerances(self) -> float:
+        return self.relative_error / self.tolerance
+
+
+def on_host(result: torch.Tensor) -> Array:
+    return result.detach().cpu().float().numpy()
+
+
+def compare(name: str, got: Array, answer: Answer) -> Difference:
+    if got.shape != answer.values.shape:
+        return Difference(name, math.inf, answer.tolerance, f"{name}: shape {got.shape}, not {answer.values.shape}")
+    largest, place = 0.0, 0
+    for start, errors in _errors(got, answer):
+        index = int(errors.argmax())
+        if errors[index] > largest:
+            largest, place = float(errors[index]), start + index
+    if largest <= answer.tolerance:
+        return Difference(name, largest, answer.tolerance)
+    wrong = np.concatenate([errors > answer.tolerance for _, errors in _errors(got, answer)]).reshape(got.shape)
+    worst = [int(index) for index in np.unravel_index(place, got.shape)]
+    detail = (
+        f"{name}: {np.count_nonzero(wrong)} of {wrong.size} elements wrong, within {_extent(wrong)} "
+        f"of shape {list(got.shape)}; the worst, at {worst}, is {got.flat[place]:.8g} "
+        f"instead of {answer.values.flat[place]:.8g} (error {largest:.2g}, tolerance {answer.tolerance:.2g})"
+    )
+    return Difference(name, largest, answer.tolerance, detail)
+
+
+def _errors(got: Array, answer: Answer) -> Iterator[tuple[int, Array]]:
+    results, expected = got.reshape(-1), answer.values.reshape(-1)
+    for start in range(0, expected.size, CHUNK):
+        wanted = expected[start : start + CHUNK]
+        with np.errstate(invalid="ignore", over="ignore"):
+            errors = np.abs(results[start : start + CHUNK] - wanted) / np.maximum(np.abs(wanted), answer.floor)
+        # NaN compares as neither large nor small, and would otherwise pass.
+        errors[np.isnan(errors)] = math.inf
+        yield start, errors
+
+
+def _extent(wrong: Array) -> str:
+    """The smallest slice that holds every wrong element. It shows a dead channel or a bad border at a glance."""
+    ranges = []
+    for axis in range(wrong.ndim):
+        touched = np.flatnonzero(wrong.any(axis=tuple(other for other in range(wrong.ndim) if other != axis)))
+        first, last = touched[0], touched[-1]
+        ranges.append(f"{first}" if first == last else f"{first}:{last + 1}")
+    return f"[{', '.join(ranges)}]"

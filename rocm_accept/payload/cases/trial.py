@@ -1,0 +1,92 @@
+"""Turns a declaration into its passes: for each, the known answers and a way to launch it on the device."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from .case import EXACT, Case, Update
+from .comparison import Answer
+from .draw import Draw
+from .tolerance import tolerance
+
+Results = Mapping[str, Tensor]
+Launch = Callable[[], Results]
+
+# Of the gradient that flows into a backward pass. Sums over a whole batch then stay within float16's range.
+GRADIENT_SCALE = 0.125
+
+
+@dataclass(frozen=True)
+class Trial:
+    answers: Mapping[str, Answer]
+    # Puts the inputs on the device. What it returns does nothing but the work under test.
+    start: Callable[[], Launch]
+    # Whether a launch changes its inputs, so that only the first after each start gives the known answers.
+    changes_inputs: bool = False
+
+
+def trials(case: Case | Update, draw: Draw) -> dict[str, Trial]:
+    """By the name of the pass. Every reference is computed here, before the device sees an input."""
+    if isinstance(case, Update):
+        return {"update": _update(case, draw.device)}
+    precise = {name: _precise(value).requires_grad_(name in case.gradients) for name, value in case.inputs.items()}
+    output = case.reference(**precise)
+
+    def answer(values: Tensor, terms: int) -> Answer:
+        allowed = tolerance(draw.dtype, terms, case.room, case.convolution)
+        return Answer(values.detach().contiguous().numpy(), draw.dtype, allowed, exact=terms == EXACT)
+
+    found = {"forward": Trial({"output": answer(output, case.terms)}, lambda: _forward(case, draw.device))}
+    if case.gradients:
+        incoming = draw.signed(*output.shape, scale=GRADIENT_SCALE) if output.ndim else torch.ones((), dtype=draw.dtype)
+        gradients = torch.autograd.grad(output, [precise[name] for name in case.gradients], incoming.double())
+        answers = {
+            f"gradient of {name}": answer(gradient, terms)
+            for (name, terms), gradient in zip(case.gradients.items(), gradients, strict=True)
+        }
+        found["backward"] = Trial(answers, lambda: _backward(case, incoming, draw.device))
+    return found
+
+
+def _precise(value: Tensor) -> Tensor:
+    return value.double() if value.is_floating_point() else value
+
+
+def _placed(case: Case, device: torch.device) -> dict[str, Tensor]:
+    return {name: value if name in case.on_host else value.detach().to(device) for name, value in case.inputs.items()}
+
+
+def _forward(case: Case, device: torch.device) -> Launch:
+    inputs = _placed(case, device)
+    return lambda: {"output": case.run(**inputs)}
+
+
+def _backward(case: Case, incoming: Tensor, device: torch.device) -> Launch:
+    inputs = _placed(case, device)
+    names = [f"gradient of {name}" for name in case.gradients]
+    sources = [inputs[name].requires_grad_() for name in case.gradients]
+    output, incoming = case.run(**inputs), incoming.to(device)
+    return lambda: dict(zip(names, torch.autograd.grad(output, sources, incoming, retain_graph=True), strict=True))
+
+
+def _update(case: Update, device: torch.device) -> Trial:
+    expected = case.reference(**{name: _precise(value) for name, value in case.inputs.items()})
+    dtypes = {name: case.inputs[name].dtype for name in expected}
+    answers = {
+        name: Answer(values.contiguous().numpy(), dtypes[name], tolerance(dtypes[name], case.terms, case.room))
+        for name, values in expected.items()
+    }
+
+    def start() -> Launch:
+        inputs = {name: value.to(device, copy=True) for name, value in case.inputs.items()}
+        step, changed = case.prepare(**inputs), {name: inputs[name] for name in answers}
+
+        def launch() -> Results:
+            step()
+            return changed
+
+        return launch
+
+    return Trial(answers, start, changes_inputs=True)

@@ -1,0 +1,84 @@
+"""python -m payload.known_answer --device gpu --seed 1"""
+
+import argparse
+from collections.abc import Sequence
+
+import torch
+
+from .. import device as devices
+from .. import emit
+from ..cases.draw import Draw
+from ..cases.tally import CALIBRATION, report_unsupported
+from ..cases.trial import trials
+from . import memory
+from .launches import play, rounds
+from .subjects import subjects
+
+
+def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="known_answer")
+    devices.add_argument(parser)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--launches", type=int, default=135, help="of each pass at its reduced shape")
+    parser.add_argument("--full-launches", type=int, default=1, help="of each pass at its real shape")
+    parser.add_argument("--memory-share", type=float, default=0.5, help="of the device's free memory")
+    parser.add_argument("--fail-fast", type=str.lower, choices=["true", "false"], default="false")
+    options = parser.parse_args(arguments)
+    if min(options.launches, options.full_launches) < 1:
+        parser.error("launches and full_launches must be at least 1")
+    if not 0 < options.memory_share <= 0.95:
+        parser.error("memory_share must be above 0 and at most 0.95")
+    return options
+
+
+def check_layers(device: torch.device, options: argparse.Namespace) -> bool:
+    """Returns whether it went through all of them."""
+    places: set[torch.device] = set()
+    for round_ in rounds(device, options.launches, options.full_launches):
+        wrong, known = False, len(places)
+        for name, tally in play(round_, options.seed, device):
+            if isinstance(tally, str):
+                report_unsupported(round_.labels(name), tally)
+                continue
+            tally.report(round_.labels(name))
+            places |= tally.places
+            wrong = wrong or tally.wrong_launches > 0
+        # Stated as soon as it is known, so that a crash further on still names its device.
+        if len(places) > known:
+            devices.report(*(torch.empty(0, device=place) for place in places))
+        if wrong and options.fail_fast == "true":
+            return False
+    return True
+
+
+def report_convolution_backend(device: torch.device) -> None:
+    draw = Draw(0, "back end", torch.float32, device)
+    cases = [subject.build(draw) for subject in subjects("reduced") if subject.kind == "convolution"]
+    convolutions = [trial for case in cases for trial in trials(case, draw).values()]
+    with devices.watch_convolutions():
+        for trial in convolutions:
+            trial.start()()
+
+
+def check_memory(device: torch.device, options: argparse.Namespace) -> None:
+    blocks = memory.allocate(device, options.memory_share)
+    for pattern in memory.patterns(blocks, options.seed):
+        count, detail = memory.wrong_words(blocks, pattern)
+        labels = {"case": f"memory/{pattern.name}", "pattern": pattern.name} | ({"detail": detail} if detail else {})
+        emit.sample("memory/wrong_words", count, "words", **labels)
+    emit.sample("memory/tested", sum(block.nbytes for block in blocks) / 2**20, "MiB")
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    options = parse(arguments)
+    emit.start()
+    device = devices.choose(options.device)
+    emit.facts({"seed": options.seed, "tolerances": CALIBRATION})
+    report_convolution_backend(device)
+    if check_layers(device, options):
+        check_memory(device, options)
+    emit.done()
+
+
+if __name__ == "__main__":
+    main()
