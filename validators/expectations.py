@@ -14,7 +14,7 @@ RESERVED_IDS = ("completed", "recipe", "checks")
 Margin = Annotated[Number, Field(ge=0)]
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
@@ -72,8 +72,8 @@ class Limits(Document):
 class Override(Limits):
     """Other limits for some machines, or for some groups of a check."""
 
-    when: Conditions = {}
-    where: Conditions = {}
+    when: Conditions = Field(default={})
+    where: Conditions = Field(default={})
     reason: str = ""
 
     def changes(self) -> dict[str, float | None]:
@@ -96,7 +96,11 @@ class Ranked(Document):
     label: str = ""
 
 
-Values = Annotated[list[Scalar], BeforeValidator(_listed), Field(min_length=1)]
+Values = Annotated[
+    list[Scalar], BeforeValidator(listed, json_schema_input_type=list[Scalar] | Scalar), Field(min_length=1)
+]
+Texts = Annotated[list[str], BeforeValidator(listed, json_schema_input_type=list[str] | str)]
+Cover = dict[str, Values]
 
 
 class Check(Limits):
@@ -107,9 +111,11 @@ class Check(Limits):
     take: Literal["every", "last", "median"] = "every"
     top: list[Ranked] = Field(default=[], description="The classes of rank 1, 2, ... in order")
     min_samples: int = Field(default=1, ge=1, description="In each group")
-    cover: Annotated[list[dict[str, Values]], BeforeValidator(_listed)] = []
-    group_by: Annotated[list[str], BeforeValidator(_listed)] = []
-    overrides: list[Override] = []
+    cover: Annotated[list[Cover], BeforeValidator(listed, json_schema_input_type=list[Cover] | Cover)] = Field(
+        default=[]
+    )
+    group_by: Texts = Field(default=[])
+    overrides: list[Override] = Field(default=[])
     near_miss: Margin | None = None
     required: bool = True
     severity: Literal["error", "warning"] = "error"
@@ -149,9 +155,9 @@ class Check(Limits):
 
 class Expectation(Document):
     title: str = ""
-    recipe: Conditions = {}
+    recipe: Conditions = Field(default={})
     checks: list[Check]
-    notes: Annotated[list[str], BeforeValidator(_listed)] = Field(default=[], description="What a pass does not show")
+    notes: Texts = Field(default=[], description="What a pass does not show")
 
     @model_validator(mode="after")
     def _ids_differ(self) -> Self:

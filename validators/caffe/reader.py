@@ -1,0 +1,113 @@
+"""The streaming reader. Progress lines are nearly all of a long log, so they take the shortest way."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from .. import jsonl
+from ..endings import crashed
+from ..lines import Line
+from ..model import End, Ending, Event, Fact, Restart, Sample
+from . import glog
+from .attempt import Attempt, Stage
+from .messages import LOGGED, PLAIN, Message
+
+_PROGRESS = re.compile(
+    rf"I{glog.HEAD}(?:\[[\d.]+\] +|\(\d+\.\d+\) +)?"
+    r"(?:(Train|Test) net output #\d+: (\S+)|Iteration (\d{1,18})(?: \(([^,]*)[^=]*\))?, (loss|lr)) = ([^\s,]+)"
+)
+_SOURCE = re.compile(
+    r" (?:caffe|solver|sgd_solver|net|layer_factory|\w{1,60}_layer\w{0,9})\.[ch]pp:\d+\] |-{5} Prediction for "
+)
+
+
+def recognises(text: str) -> bool:
+    return _SOURCE.search(text) is not None
+
+
+def read(lines: Iterable[Line]) -> Iterator[Event]:
+    reader = _Reader()
+    search = _PROGRESS.search
+    for number, text in lines:
+        if found := search(text):
+            yield from reader.progress(found.groups(), number)
+        else:
+            yield from reader.other(text, number)
+    yield from reader.finish()
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.attempt = Attempt()
+        self.clock = glog.Clock()
+        # What a wrapper script prints around Caffe holds for every process that it starts.
+        self.wrapper: list[Event] = []
+
+    def progress(self, groups: tuple[str, ...], line: int) -> list[Event]:
+        minute, seconds, thread, phase, output, count, rate, kind, text = groups
+        attempt, value = self.attempt, glog.number(text)
+        if value is None:
+            return []
+        time = self.clock.time(minute, seconds)
+        attempt.stage = Stage.WORKING
+        if phase == "Test":
+            attempt.watch(metric := f"test/{output}", value, line)
+            return [Sample(metric, value, "", {"iteration": attempt.iteration, "net": attempt.test_net}, time, line)]
+        if phase:
+            attempt.watch(metric := f"train/{output}", value, line)
+            # An output named `loss` repeats the line before it.
+            return [] if output == "loss" else [Sample(metric, value, "", {"iteration": attempt.iteration}, time, line)]
+        attempt.iteration = iteration = int(count)
+        attempt.watch(metric := f"train/{kind}", value, line)
+        events: list[Event] = [Sample(metric, value, "", {"iteration": iteration}, time, line)]
+        if kind == "loss":
+            attempt.training.add(thread)
+            if speed := attempt.speed(iteration, rate, time, line):
+                events.append(speed)
+        elif iteration == 0 and "learning_rate" not in attempt.facts:
+            events.append(attempt.state("learning_rate", value, line))
+        return events
+
+    def other(self, text: str, line: int) -> Iterator[Event]:
+        time, thread, rules = None, "", PLAIN
+        if logged := glog.LINE.search(text):
+            severity, minute, seconds, thread, text = logged.groups()
+            time, rules = self.clock.time(minute, seconds), LOGGED
+            if severity == "F":
+                self.attempt.crash.ending = self.attempt.crash.ending or crashed(text, line)
+                return
+        elif records := jsonl.parse_line(line, text):
+            self.wrapper += records
+            return
+        else:
+            self.attempt.crash.see(line, text)
+        for pattern, stage, handler in rules:
+            if found := pattern.match(text):
+                if stage and self._begins_anew(stage):
+                    self.attempt = Attempt()
+                    yield Restart(line)
+                self.attempt.stage = max(self.attempt.stage, stage)
+                yield from handler(self.attempt, Message(found.groups(""), line, time, thread)) or ()
+                return
+
+    def _begins_anew(self, stage: Stage) -> bool:
+        reached = self.attempt.stage
+        if stage is Stage.WORKING:
+            return False
+        if self.attempt.crash.ending and (reached or stage <= Stage.SOLVER):
+            return True
+        # Some forks say "Solving" once for each GPU, and "Finetuning" once for each file.
+        return stage < reached or stage == reached <= Stage.SOLVER
+
+    def finish(self) -> Iterator[Event]:
+        endings = [self.attempt.ending()]
+        for event in self.wrapper:
+            # What Caffe says of itself outranks what its wrapper expected.
+            if isinstance(event, Fact) and event.name not in self.attempt.facts:
+                yield event
+            elif isinstance(event, Sample):
+                endings += filter(None, [jsonl.divergence(event)])
+                yield event
+            elif isinstance(event, Ending):
+                endings.append(event)
+        gravity = (End.DIVERGED, End.CRASHED, End.CUT_OFF, End.COMPLETED)
+        yield min(endings, key=lambda candidate: gravity.index(candidate.kind))

@@ -1,0 +1,202 @@
+"""One check applied to its samples."""
+
+import re
+import statistics
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import islice, product
+
+from .conditions import all_hold, describe_all, same
+from .documents import suggest
+from .expectations import Check, Ranked
+from .model import Finding, Outcome, Sample, Scalar
+from .tally import Group, Tally
+from .templates import fill, show
+
+Facts = Mapping[str, Scalar]
+
+# A run may fairly lack one of these. Any other name that it lacks could be a slip of the pen that turns a check off.
+KNOWN_FACTS = (
+    *("stack", "family", "gfx", "gpu_model", "gpu_count", "driver", "rocm", "kernel", "host"),
+    *("net", "iterations", "learning_rate", "batch_size", "momentum", "weight_decay", "lr_policy", "seed"),
+    *("resumed_from", "finetuned_from", "device", "device_name", "device_vendor", "pci_address", "conv_backend"),
+    *("torch_version", "hip_version", "rocm_version", "miopen_version"),
+)
+_MOST_NAMED = 8
+
+
+def judge(name: str, tally: Tally, facts: Facts) -> list[Finding]:
+    check = tally.check
+    blank = Finding(f"{name}.{check.id}", Outcome.INCONCLUSIVE, "", expected=check.describe())
+    if reason := _out_of_scope(blank, check, facts):
+        findings = [reason]
+    elif not tally.groups:
+        findings = [_no_samples(blank, tally)]
+    elif check.top:
+        findings = [_judge_top(blank, tally, facts)]
+    else:
+        findings = [_judge_group(blank, check, key, group, facts) for key, group in tally.groups.items()]
+        if gap := _not_covered(blank, tally):
+            findings.append(gap)
+    if check.severity == "warning":
+        return [replace(f, outcome=Outcome.WARNING, near_miss=False) if f.blocks else f for f in findings]
+    return findings
+
+
+def is_near_miss(check: Check, value: float) -> bool:
+    band = check.near_miss
+    return bool(
+        band and abs(value) < float("inf") and not check.admits(value) and check.excess(value) <= band * (1 + 1e-9)
+    )
+
+
+def _out_of_scope(blank: Finding, check: Check, facts: Facts) -> Finding | None:
+    for conditions in (check.when, *(override.when for override in check.overrides)):
+        stated = {key: condition for key, condition in conditions.items() if key in facts or key in KNOWN_FACTS}
+        unknown = [key for key, condition in conditions.items() if key not in stated and condition is not None]
+        if unknown and all_hold(stated, facts) and not unknown[0].startswith("override/"):
+            return replace(
+                blank,
+                summary=f"cannot tell whether this check applies: nothing states {unknown[0]}",
+                next_step=f"Correct the name under `when`: {suggest(unknown[0], [*KNOWN_FACTS, *facts])}",
+            )
+        if conditions is check.when and not all_hold(conditions, facts):
+            actual = ", ".join(f"{key} {show(facts.get(key, 'not stated'))}" for key in conditions)
+            summary = f"applies only with {describe_all(conditions)}; here: {actual}"
+            return replace(blank, outcome=Outcome.NOT_APPLICABLE, summary=summary)
+    return None
+
+
+def _subject(check: Check, group: Facts) -> str:
+    scope = ", ".join(filter(None, [describe_all(check.where), describe_all(group)]))
+    return f"{check.metric} ({scope})" if scope else check.metric
+
+
+def _no_samples(blank: Finding, tally: Tally) -> Finding:
+    check, other = tally.check, tally.passed_over
+    summary = f"the log has no sample of {_subject(check, {})}"
+    if not check.required:
+        return replace(blank, outcome=Outcome.NOT_APPLICABLE, summary=summary)
+    if other:
+        found = describe_all({key: other.metadata.get(key) for key in check.where}) or "warm-up"
+        summary += f"; its last is {show(other.value)} ({found})"
+    step = "Check that the log is whole and of this workload; `rocm-accept samples LOG` lists what it holds."
+    return replace(blank, summary=summary, line=other and other.line, next_step=step)
+
+
+def _not_covered(blank: Finding, tally: Tally) -> Finding | None:
+    def missing() -> Iterator[str]:
+        for wanted, seen in zip(tally.check.cover, tally.covered, strict=True):
+            for values in product(*wanted.values()):
+                if values not in seen and not any(all(map(same, values, found)) for found in seen):
+                    yield describe_all(dict(zip(wanted, values, strict=True)))
+
+    if not (gaps := list(islice(missing(), _MOST_NAMED + 1))):
+        return None
+    named = "; ".join(gaps[:_MOST_NAMED]) + ("; and more" if len(gaps) > _MOST_NAMED else "")
+    return replace(
+        blank,
+        id=f"{blank.id}.coverage",
+        summary=f"the log has no sample of {tally.check.metric} for {named}",
+        expected="a sample of each",
+        next_step="Run the whole workload again: what was not measured cannot pass.",
+    )
+
+
+def _judge_group(blank: Finding, general: Check, key: tuple[Scalar, ...], group: Group, facts: Facts) -> Finding:
+    labels = dict(zip(general.group_by, key, strict=True))
+    check = general.in_force(facts, labels)
+    count = len(group.values)
+    if check.take == "last":
+        sample = group.last
+    elif check.take == "median" and not group.not_finite:
+        sample = replace(group.last, value=statistics.median(group.values))
+    else:
+        sample = group.not_finite or max(group.lowest, group.highest, key=lambda edge: _badness(check, edge.value))
+    passed = check.admits(sample.value)
+    failed = 0 if passed else sum(not check.admits(value) for value in group.values)
+    which = {"every": "worst", "last": "last", "median": "median"}[check.take]
+    observed = f"{_exact(sample.value, check)} {sample.unit}".strip()
+    summary = f"{_subject(check, labels)} is {observed}" + (f" ({which} of {count})" if count > 1 else "")
+    finding = replace(
+        blank,
+        id=".".join([blank.id, *(re.sub(r"\s+", "-", show(value)) for value in key)]),
+        outcome=Outcome.PASS,
+        summary=f"{summary}, {'' if passed else 'not '}{check.describe()}",
+        observed=observed,
+        expected=check.describe() + _overridden(general, facts, labels),
+        line=sample.line,
+        value=sample.value,
+    )
+    if not passed:
+        finding = _failed(finding, check, sample, {**facts, "failed": failed, "count": count})
+        return replace(finding, near_miss=is_near_miss(check, sample.value))
+    if count < check.min_samples:
+        summary = f"{_subject(check, labels)} has {count} of the {check.min_samples} samples that it needs"
+        return replace(finding, outcome=Outcome.INCONCLUSIVE, summary=summary, next_step="Run the workload for longer.")
+    return finding
+
+
+def _badness(check: Check, value: float) -> tuple[bool, float]:
+    return not check.admits(value), check.excess(value)
+
+
+def _exact(value: float, check: Check) -> str:
+    """Short, unless rounding would put the value on the other side of its mark."""
+    return show(value) if check.admits(float(show(value))) == check.admits(value) else repr(value)
+
+
+def _overridden(check: Check, facts: Facts, labels: Facts) -> str:
+    override = check.override_for(facts, labels)
+    if override is None:
+        return ""
+    return f" (overridden: {override.reason or describe_all({**override.when, **override.where}) or 'always'})"
+
+
+def _failed(finding: Finding, check: Check, sample: Sample, facts: Facts) -> Finding:
+    values = {**facts, **sample.metadata, "value": sample.value, "unit": sample.unit, "expected": finding.expected}
+    step = (
+        check.next_step or "Run the workload again; if it fails again, compare with a machine that is known to be good."
+    )
+    return replace(
+        finding,
+        outcome=Outcome.FAIL,
+        summary=fill(check.message, values) or finding.summary,
+        cause=fill(check.cause, values),
+        next_step=fill(step, values),
+    )
+
+
+def _judge_top(blank: Finding, tally: Tally, facts: Facts) -> Finding:
+    check = tally.check.in_force(facts, {})
+    wanted = ", ".join(
+        f"{entry.name} {'' if entry.value is None else show(entry.value)}".strip() for entry in check.top
+    )
+    ranks = range(1, len(check.top) + 1)
+    by_rank = [[group for (found, _), group in tally.groups.items() if found == rank] for rank in ranks]
+    shown = [groups[-1].last for groups in by_rank if groups]
+    finding = replace(
+        blank,
+        observed=", ".join(f"{sample.metadata.get('class')} {show(sample.value)}" for sample in shown),
+        expected=wanted + _overridden(tally.check, facts, {}),
+        line=shown[0].line if shown else None,
+    )
+    for rank, entry, groups in zip(ranks, check.top, by_rank, strict=True):
+        for sample in (edge for group in groups for edge in (group.not_finite, group.lowest, group.highest) if edge):
+            if problem := _misranked(check, entry, sample):
+                return _failed(
+                    replace(finding, summary=f"rank {rank} {problem}", line=sample.line), check, sample, facts
+                )
+    if len(shown) < len(check.top):
+        summary = f"the log has {len(shown)} of the top {len(check.top)} classes"
+        return replace(finding, summary=summary, next_step="Check that the log is whole.")
+    return replace(finding, outcome=Outcome.PASS, summary=f"the top {len(check.top)} classes are as expected, in order")
+
+
+def _misranked(check: Check, entry: Ranked, sample: Sample) -> str:
+    found = f"{sample.metadata.get('class')} {sample.metadata.get('label') or ''}".strip()
+    if not same(entry.name, sample.metadata.get("class")):
+        return f"is {found}, not {entry.name} {entry.label}".strip()
+    if entry.value is not None and not abs(sample.value - entry.value) <= check.slack(entry.value):
+        return f"({found}) has {show(sample.value)}, not {show(entry.value)} within {check.slack(entry.value):.6g}"
+    return ""

@@ -1,0 +1,63 @@
+"""Signs, common to every format, that a run crashed or diverged."""
+
+import math
+import re
+
+from .model import End, Ending
+
+_TRACEBACK = "Traceback (most recent call last):"
+_FATAL = re.compile(
+    r"Memory access fault by GPU"
+    r"|\*\*\* (?:Aborted at \d|SIG[A-Z]+ |Check failure stack trace)"
+    r"|terminate called (?:after|without)"
+    r"|Fatal Python error:"
+    r"|HW Exception by GPU"
+    r"|error: '[^']{0,200}'\(\d+\) at "
+    r"|error while loading shared libraries"
+    r"|\(core dumped\)"
+)
+# What a shell says of a child that a signal ended.
+_SIGNALLED = re.compile(
+    r"(?:\S+: line \d+: +\d+ )?(?:Segmentation fault|Bus error|Illegal instruction|Floating point exception"
+    r"|Aborted|Killed)(?:$|\s\s)"
+)
+_EXCEPTION = re.compile(r"[A-Za-z_][\w.]*(?:Error|Exception|Interrupt|Exit)\w*(?::|$)")
+_LONGEST_DETAIL = 300
+
+
+class CrashWatch:
+    """Keeps the first sign of a crash among the lines that it is shown."""
+
+    def __init__(self) -> None:
+        self.ending: Ending | None = None
+
+    def see(self, number: int, text: str) -> None:
+        if self.ending is None:
+            if _TRACEBACK in text:
+                self.ending = crashed(_TRACEBACK, number)
+            elif _FATAL.search(text) or _SIGNALLED.match(text):
+                self.ending = crashed(text, number)
+        elif self.ending.detail == _TRACEBACK and _EXCEPTION.match(text):
+            self.ending = crashed(text, number)
+
+    @property
+    def in_python(self) -> bool:
+        """Whether the sign is a traceback, which a program may print and survive."""
+        return self.ending is not None and (
+            self.ending.detail == _TRACEBACK or bool(_EXCEPTION.match(self.ending.detail))
+        )
+
+
+def crashed(text: str, number: int) -> Ending:
+    return Ending(End.CRASHED, text.strip()[:_LONGEST_DETAIL], number)
+
+
+def has_diverged(value: float) -> bool:
+    # Caffe's softmax loss clamps a probability at FLT_MIN, so a net full of NaN reports -log(FLT_MIN) = 87.3365.
+    return not math.isfinite(value) or 87.336 <= value < 87.337
+
+
+def diverged(metric: str, value: float, iteration: object, number: int) -> Ending:
+    where = "" if iteration is None else f" at iteration {iteration}"
+    meaning = ", the value that Caffe's softmax loss takes when its input is NaN" if math.isfinite(value) else ""
+    return Ending(End.DIVERGED, f"{metric} is {value:g}{where}{meaning}", number)

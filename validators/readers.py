@@ -1,0 +1,91 @@
+"""The formats by name, and recognising one by itself."""
+
+from collections.abc import Callable, Iterable, Iterator
+from importlib import import_module
+from itertools import chain
+from types import ModuleType
+
+from .lines import Line
+from .model import End, Ending, Event, Fact, InputError, Reading, Restart, Sample
+
+Reader = Callable[[Iterable[Line]], Iterator[Event]]
+
+# Modules with `recognises` and `read`. Caffe comes before jsonl, whose records may stand in a Caffe log.
+READERS = {"caffe": ".caffe.reader", "mlperf": ".mlperf.reader", "jsonl": ".jsonl"}
+NO_ENDING = Ending(End.CUT_OFF, "the log ends before the run does")
+_WINDOW_LINES = 5000
+_WINDOW_CHARACTERS = 4 << 20
+
+
+def reader_named(name: str) -> Reader:
+    if name not in READERS:
+        from .documents import suggest
+
+        raise InputError(f"there is no reader named {name}; {suggest(name, READERS)}")
+    return _read_mlperf if name == "mlperf" else _module(name).read
+
+
+def recognise(lines: Iterable[Line]) -> tuple[str | None, Iterator[Line]]:
+    """The format's name, and the lines from shortly before its first sign. A CI job may print much else first."""
+    rest = iter(lines)
+    before: list[Line] = []
+    while window := _window(rest):
+        for name in READERS:
+            recognises = _module(name).recognises
+            if any(recognises(text) for _, text in window):
+                return name, chain(before, window, rest)
+        before = window
+    return None, iter(before)
+
+
+def read_any(lines: Iterable[Line]) -> Iterator[Event]:
+    name, lines = recognise(lines)
+    # With no sign of any format, Caffe's reader can still tell a crash, and the five classes without their heading.
+    for event in reader_named(name or "caffe")(lines):
+        unknown = name is None and isinstance(event, Ending) and event.kind is End.CUT_OFF
+        yield Ending(End.CUT_OFF, "the log holds no output of Caffe, MLPerf or a payload") if unknown else event
+
+
+def collect(events: Iterable[Event]) -> Reading:
+    samples: list[Sample] = []
+    facts: dict[str, Fact] = {}
+    ending, attempts = NO_ENDING, 1
+    for event in events:
+        if isinstance(event, Sample):
+            samples.append(event)
+        elif isinstance(event, Fact):
+            facts[event.name] = event
+        elif isinstance(event, Restart):
+            samples, facts, ending, attempts = [], {}, NO_ENDING, attempts + 1
+        else:
+            ending = event
+    return Reading(samples, facts, ending, attempts)
+
+
+def _module(name: str) -> ModuleType:
+    return import_module(READERS[name], __package__)
+
+
+def _window(lines: Iterator[Line]) -> list[Line]:
+    window, size = [], 0
+    for line in lines:
+        window.append(line)
+        size += len(line[1])
+        if len(window) == _WINDOW_LINES or size > _WINDOW_CHARACTERS:
+            break
+    return window
+
+
+def _read_mlperf(lines: Iterable[Line]) -> Iterator[Event]:
+    from .mlperf.reader import read
+
+    return read(_every_line(lines))
+
+
+def _every_line(lines: Iterable[Line]) -> Iterator[str]:
+    """Text for a reader that counts lines itself: those that were skipped come as blanks."""
+    last = 0
+    for number, text in lines:
+        yield from ("" for _ in range(number - last - 1))
+        yield text
+        last = number

@@ -1,0 +1,58 @@
+"""What a check needs to remember of its samples: eight bytes each, so that a log of any length fits in memory."""
+
+import math
+from array import array
+from dataclasses import dataclass, field
+
+from .expectations import Check
+from .model import InputError, Sample, Scalar
+
+MAX_GROUPS = 20_000
+
+
+@dataclass(slots=True)
+class Group:
+    lowest: Sample
+    highest: Sample
+    last: Sample
+    not_finite: Sample | None = None
+    values: "array[float]" = field(default_factory=lambda: array("d"))
+
+    def add(self, sample: Sample) -> None:
+        self.values.append(sample.value)
+        self.last = sample
+        if not math.isfinite(sample.value):
+            self.not_finite = self.not_finite or sample
+        elif sample.value < self.lowest.value:
+            self.lowest = sample
+        elif sample.value > self.highest.value:
+            self.highest = sample
+
+
+class Tally:
+    def __init__(self, check: Check) -> None:
+        self.check = check
+        self.groups: dict[tuple[Scalar, ...], Group] = {}
+        # For each entry of `cover`, the combinations of its keys that have a sample.
+        self.covered: list[set[tuple[Scalar, ...]]] = [set() for _ in check.cover]
+        # The last sample that `where` turned down, to say what the log has instead.
+        self.passed_over: Sample | None = None
+        self._keys = ["rank", "class"] if check.top else check.group_by
+
+    def add(self, sample: Sample) -> None:
+        metadata = sample.metadata
+        if not self.check.selects(metadata):
+            self.passed_over = sample
+            return
+        key = tuple(map(metadata.get, self._keys))
+        if key not in self.groups:
+            self._has_room(len(self.groups))
+            self.groups[key] = Group(sample, sample, sample)
+        self.groups[key].add(sample)
+        for wanted, seen in zip(self.check.cover, self.covered, strict=True):
+            seen.add(tuple(map(metadata.get, wanted)))
+            self._has_room(len(seen) - 1)
+
+    def _has_room(self, count: int) -> None:
+        if count >= MAX_GROUPS:
+            raise InputError(f"the check {self.check.id} meets more than the limit of {MAX_GROUPS:,} groups of samples")
