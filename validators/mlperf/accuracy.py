@@ -8,8 +8,8 @@ from ..model import Sample, Scalar
 
 # BLEU is logged as a fraction by some implementations and out of 100 by others.
 _BLEU_MODELS = ("transformer", "gnmt")
-# These log a loss, an error or a distance under the same key, which is no percentage.
-_UNSCALED_MODELS = ("gpt", "llama", "deepseek", "flux", "stable_diffusion", "cosmoflow", "oc20")
+# These log a loss or a distance under the same key, which is no percentage.
+_UNSCALED_MODELS = ("gpt", "llama", "deepseek", "flux", "stable_diffusion")
 
 
 @dataclass(frozen=True, slots=True)

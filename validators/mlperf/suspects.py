@@ -8,7 +8,7 @@ from ..model import Finding, Outcome
 from .evidence import shown
 from .log import Log, Record
 
-# The smallest rate in a reference recipe is stable diffusion's, 1.25e-7 for each sample of the batch.
+# Mask R-CNN's rule takes any rate near zero for a multiple of 0.02. Real recipes go down to about 1e-6.
 _LEAST_LEARNING_RATE = 1e-7
 
 
