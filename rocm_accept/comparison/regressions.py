@@ -1,0 +1,162 @@
+"""One host against a baseline: what differs, and the findings that follow."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from rocm_accept.comparison.baseline import Baseline, HostDigest, digest_host
+from rocm_accept.comparison.changes import MOST_REPETITIONS, Change, Status, compare_figures
+from rocm_accept.comparison.wording import count, some
+from rocm_accept.runs.results import HostResult
+from rocm_accept.validators.model import Finding, Outcome
+
+
+@dataclass(frozen=True)
+class Difference:
+    name: str
+    old: str
+    new: str
+
+
+@dataclass(frozen=True)
+class HostComparison:
+    host: str
+    old_host: str
+    environment: Sequence[Difference]
+    # Checks that both runs made, with another outcome.
+    checks: Sequence[Difference]
+    changes: Sequence[Change]
+    findings: Sequence[Finding]
+
+
+def baseline_findings(baseline: Baseline, host: HostResult) -> list[Finding]:
+    return list(compare_host(baseline, digest_host(host)).findings)
+
+
+def compare_host(baseline: Baseline, new: HostDigest) -> HostComparison:
+    old = baseline.counterpart(new)
+    obstacles = _obstacles(old, new)
+    figures = {(figure.name, figure.unit): figure for figure in new.figures if figure.workload not in obstacles}
+    pairs = [(each, figures[each.name, each.unit]) for each in old.figures if (each.name, each.unit) in figures]
+    changes = compare_figures(pairs, baseline.tolerances)
+    findings = [*_incomparable(old, obstacles), *_lacking(old, new), *_speed(changes, baseline.run)]
+    outcomes = [{name: check.outcome.value for name, check in side.checks.items()} for side in (old, new)]
+    checks = [each for each in differences(*outcomes) if each.old and each.new]
+    return HostComparison(new.name, old.name, differences(old.environment, new.environment), checks, changes, findings)
+
+
+def differences(old: Mapping[str, str], new: Mapping[str, str]) -> list[Difference]:
+    pairs = (Difference(name, old.get(name, ""), new.get(name, "")) for name in {**old, **new})
+    return [pair for pair in pairs if pair.old != pair.new]
+
+
+def _obstacles(old: HostDigest, new: HostDigest) -> dict[str, str]:
+    """By workload, why its figures do not mean the same in both runs."""
+    shared = [workload for workload in old.recipes if workload in new.recipes]
+    if old.device != new.device:
+        return dict.fromkeys(shared, f"the baseline ran on {old.device}, this run on {new.device}")
+    if other_data := [name for name in old.data if new.data.get(name, old.data[name]) != old.data[name]]:
+        return dict.fromkeys(shared, f"the checksums of the data differ ({', '.join(other_data)})")
+    return {
+        workload: ", ".join(f"{each.name} was {each.old or 'unset'} and is {each.new or 'unset'}" for each in found)
+        for workload in shared
+        if (found := differences(old.recipes[workload], new.recipes[workload]))
+    }
+
+
+def _incomparable(old: HostDigest, obstacles: Mapping[str, str]) -> Iterator[Finding]:
+    if not old.figures:
+        yield Finding(
+            "baseline.comparable",
+            Outcome.INCONCLUSIVE,
+            "The baseline holds no figure to compare with",
+            next_step="Use as the baseline a run whose workloads finished and reported a speed.",
+        )
+    for reason in dict.fromkeys(obstacles.values()):
+        workloads = ", ".join(workload for workload in obstacles if obstacles[workload] == reason)
+        yield Finding(
+            "baseline.comparable",
+            Outcome.INCONCLUSIVE,
+            f"The two runs of {workloads} cannot be compared",
+            cause=f"{reason[0].upper()}{reason[1:]}.",
+            next_step="Make the baseline on the same GPU model, with the same parameters and data.",
+        )
+
+
+def _lacking(old: HostDigest, new: HostDigest) -> Iterator[Finding]:
+    measured = {(figure.name, figure.unit) for figure in new.figures}
+    lacking = {figure.name: figure.workload for figure in old.figures if (figure.name, figure.unit) not in measured}
+    for name, check in old.checks.items():
+        made = name in new.checks and new.checks[name].outcome is not Outcome.NOT_APPLICABLE
+        if check.outcome is Outcome.PASS and not made:
+            lacking = {name: check.workload, **lacking}
+    if chosen := sorted(set(lacking.values()) & set(new.left_out)):
+        yield Finding(
+            "baseline.left-out",
+            Outcome.WARNING,
+            f"The baseline also ran {', '.join(chosen)}, which this run left out",
+            next_step="Run without --only to compare everything.",
+        )
+    if lost := [name for name, workload in lacking.items() if workload not in new.left_out]:
+        yield Finding(
+            "baseline.missing",
+            Outcome.INCONCLUSIVE,
+            f"This run lacks {len(lost)} of the baseline's checks and figures",
+            observed=f"no {some(lost)}",
+            next_step="Run the same suite, with the same expectations, as the baseline.",
+        )
+
+
+def _speed(changes: Sequence[Change], run: str) -> Iterator[Finding]:
+    def having(status: Status) -> list[Change]:
+        return [change for change in changes if change.status is status]
+
+    if regressions := having(Status.REGRESSION):
+        yield Finding(
+            "baseline.regression",
+            Outcome.FAIL,
+            f"{count(len(regressions), 'figure')} of {len(changes)} worse than in the baseline",
+            observed=some([_in_words(change) for change in regressions], "; "),
+            expected=f"within {100 * regressions[0].tolerance:.3g}% of run {run}",
+            next_step="Look at what differs in the environment. If nothing does, the machine drifts: derive "
+            "tolerances from two runs of one driver with `rocm-accept compare A B --save-tolerance FILE`.",
+        )
+    if unclear := having(Status.UNCLEAR):
+        yield Finding(
+            "baseline.unclear",
+            Outcome.INCONCLUSIVE,
+            f"{count(len(unclear), 'figure')} beyond the tolerance, with too few repetitions to tell from noise",
+            observed=some([_in_words(change) for change in unclear], "; "),
+            next_step=_more_repetitions(unclear),
+        )
+    if untested := having(Status.UNTESTED):
+        yield Finding(
+            "baseline.repetitions",
+            Outcome.INCONCLUSIVE,
+            f"Too few repetitions to test {count(len(untested), 'figure')}",
+            observed="{} in the baseline and {} in this run".format(*untested[0].repetitions),
+            expected="at least 2 in each",
+            next_step=_more_repetitions(untested),
+        )
+    elif blunt := [each for each in having(Status.UNCHANGED) if each.repetitions_needed > min(each.repetitions)]:
+        yield Finding(
+            "baseline.repetitions",
+            Outcome.WARNING,
+            f"Too few repetitions to be sure of finding a slowdown of twice the tolerance in "
+            f"{count(len(blunt), 'figure')} of {len(changes)}",
+            next_step=_more_repetitions(blunt),
+        )
+    if changes and not (regressions or unclear or untested):
+        yield Finding(
+            "baseline.regression", Outcome.PASS, f"No regression in {count(len(changes), 'figure')} against run {run}"
+        )
+
+
+def _in_words(change: Change) -> str:
+    return f"{change.name} {change.worse_by:.1%} worse"
+
+
+def _more_repetitions(changes: Sequence[Change]) -> str:
+    needed = max(max(change.repetitions_needed, min(change.repetitions) + 1) for change in changes)
+    if needed < MOST_REPETITIONS:
+        return f"{needed} repetitions would do: make both runs with --repeat {needed}."
+    return f"At this noise it takes {needed} repetitions or more: quieten the machine, or widen --tolerance."

@@ -1,0 +1,51 @@
+"""How much worse a figure may be: one share for all, or a file of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from rocm_accept.errors import InputError
+from rocm_accept.validators.documents import Document, Number, as_number, load_document
+
+DEFAULT_TOLERANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Tolerances:
+    default: float = DEFAULT_TOLERANCE
+    # By the name of a figure, or of a whole workload.
+    figures: Mapping[str, float] = field(default_factory=dict)
+
+    def of(self, workload: str, figure: str) -> float:
+        return self.figures.get(figure, self.figures.get(workload, self.default))
+
+
+def _share(value: float) -> float:
+    if not 0 < value < 1:
+        raise ValueError("a tolerance lies between 0 and 100%: write 8% or 0.08")
+    return value
+
+
+Share = Annotated[Number, AfterValidator(_share)]
+
+
+class TolerancesFile(Document):
+    default: Share = DEFAULT_TOLERANCE
+    figures: dict[str, Share] = Field(default_factory=dict)
+
+
+def read_tolerances(text: str | None) -> Tolerances:
+    """From the value of --tolerance."""
+    if text is None:
+        return Tolerances()
+    number = as_number(text)
+    if number is None:
+        document = load_document(Path(text).expanduser(), TolerancesFile)
+        return Tolerances(document.default, document.figures)
+    try:
+        return Tolerances(_share(number))
+    except ValueError as error:
+        raise InputError(f"--tolerance {text}: {error}") from None

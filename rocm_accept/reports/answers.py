@@ -1,0 +1,109 @@
+"""What was computed beside what should have been: the top five, and each layer's error against its tolerance."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+
+from rocm_accept.reports.marks import marks
+from rocm_accept.reports.matrix import job_state
+from rocm_accept.reports.problems import place_of
+from rocm_accept.runs.results import HostResult, JobResult, RunResult
+from rocm_accept.validators.expectations import Check, Ranked
+from rocm_accept.validators.model import Sample
+
+ERROR = "answer/error"
+TOP = "top5/probability"
+
+
+@dataclass(frozen=True)
+class Rank:
+    seen: Sample | None
+    expected: Ranked | None
+    agrees: bool
+
+
+@dataclass(frozen=True)
+class TopFive:
+    workload: str
+    places: list[str]
+    ranks: Sequence[Rank]
+
+
+@dataclass(frozen=True)
+class Margin:
+    """The worst error of one pass through one layer."""
+
+    share_of_limit: float
+    place: str
+
+    @property
+    def bar(self) -> float:
+        """In per cent of a logarithmic axis from a thousandth of the limit to ten times it."""
+        return round(min(100, max(0, 25 * (3 + math.log10(self.share_of_limit or 1e-3)))), 1)
+
+
+@dataclass(frozen=True)
+class Margins:
+    """Of one precision."""
+
+    # By net, layer and pass.
+    nets: dict[str, dict[str, dict[str, Margin]]] = field(
+        default_factory=lambda: defaultdict(lambda: defaultdict(dict))
+    )
+
+    @property
+    def worst(self) -> float:
+        return max(
+            each.share_of_limit for net in self.nets.values() for layer in net.values() for each in layer.values()
+        )
+
+
+def top_fives(result: RunResult, hosts: Sequence[HostResult]) -> list[TopFive]:
+    """GPUs that gave the same answer share a table."""
+    tables: dict[object, TopFive] = {}
+    jobs = [(host, job) for host in hosts for job in host.jobs]
+    for host, job in sorted(jobs, key=lambda pair: job_state(pair[1]).rank):
+        if seen := [sample for sample in job.samples if sample.metric == TOP]:
+            check = next((check for check in marks(result, host, job, TOP) if check.top), None)
+            ranks = [Rank(*pair, _agrees(*pair, check)) for pair in zip_longest(seen, check.top if check else [])]
+            answer = job.job.workload, *((each.metadata.get("class"), f"{each.value:.3f}") for each in seen)
+            table = tables.setdefault((answer, job_state(job)), TopFive(job.job.workload, [], ranks))
+            table.places.append(place_of(job.job))
+    return list(tables.values())[:4]
+
+
+def _agrees(seen: Sample | None, expected: Ranked | None, check: Check | None) -> bool:
+    if seen is None or expected is None or check is None or seen.metadata.get("class") != expected.name:
+        return False
+    return expected.value is None or abs(seen.value - expected.value) <= check.slack(expected.value)
+
+
+def margins(result: RunResult, hosts: Sequence[HostResult]) -> dict[str, Margins]:
+    table: dict[str, Margins] = defaultdict(Margins)
+    for host in hosts:
+        for job, sample in _worst_errors(host):
+            metadata = sample.metadata
+            limits = [check.at_most or check.below for check in marks(result, host, job, ERROR, metadata)]
+            margin = Margin(_size(sample) / min(filter(None, limits), default=1), place_of(job.job))
+            nets = table[str(metadata.get("precision", "float32"))].nets
+            passes = nets[str(metadata.get("net", ""))][str(metadata["layer"])]
+            name = str(metadata.get("pass", "error"))
+            passes[name] = max(margin, passes.get(name, margin), key=lambda each: each.share_of_limit)
+    return table
+
+
+def _worst_errors(host: HostResult) -> list[tuple[JobResult, Sample]]:
+    worst: dict[object, tuple[JobResult, Sample]] = {}
+    for job in host.jobs:
+        for sample in job.samples:
+            if sample.metric == ERROR and "layer" in sample.metadata:
+                case = sample.metadata.get("case", sample.line), job.job.workload, job.facts.get("gfx")
+                if case not in worst or _size(sample) > _size(worst[case][1]):
+                    worst[case] = job, sample
+    return list(worst.values())
+
+
+def _size(sample: Sample) -> float:
+    return math.inf if math.isnan(sample.value) else abs(sample.value)

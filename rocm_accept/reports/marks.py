@@ -1,0 +1,20 @@
+"""The pass marks that applied to a job, so that a report can draw them."""
+
+from collections.abc import Mapping
+
+from rocm_accept.comparison.environment import tested_gpus
+from rocm_accept.runs.results import HostResult, JobResult, RunResult
+from rocm_accept.validators.expectations import Check
+from rocm_accept.validators.model import Scalar
+
+
+def marks(
+    result: RunResult, host: HostResult, job: JobResult, metric: str, metadata: Mapping[str, Scalar] | None = None
+) -> list[Check]:
+    expectation = result.expectations.get(job.job.workload)
+    if expectation is None or host.plan.stack is None:
+        return []
+    context = {"stack": host.plan.stack.name, "family": host.plan.stack.family}
+    if gpu := next((gpu for gpu in tested_gpus(host) if gpu.id in job.job.gpus), None):
+        context |= {"gfx": gpu.gfx, "gpu_model": gpu.model}
+    return expectation.marks(metric, {**job.job.parameters, **job.facts, **context}, metadata)

@@ -1,0 +1,117 @@
+"""Which workload did what, where."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from rocm_accept.comparison.figures import figures
+from rocm_accept.reports.states import State, worst_state
+from rocm_accept.reports.text import duration, number
+from rocm_accept.runs.results import HostResult, JobResult, Verdict
+
+# Past this many hosts, only those with a fault are shown GPU by GPU.
+HOSTS_IN_FULL = 8
+FAULTY_HOSTS_IN_FULL = 50
+
+
+@dataclass(frozen=True)
+class Cell:
+    state: State
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class HostRows:
+    host: HostResult
+    own_checks: Cell
+    # A label, and a cell for each workload.
+    rows: Sequence[tuple[str, Sequence[Cell]]]
+
+
+@dataclass(frozen=True)
+class WorkloadSummary:
+    name: str
+    state: State
+    note: str
+    time: str = ""
+
+
+def workload_names(hosts: Sequence[HostResult]) -> list[str]:
+    ran = [job.job.workload for host in hosts for job in host.jobs]
+    others = [name for host in hosts for name in (*host.plan.not_applicable, *host.plan.left_out)]
+    return list(dict.fromkeys(ran + others))
+
+
+def worst_first(hosts: Sequence[HostResult]) -> list[HostResult]:
+    return sorted(hosts, key=lambda host: list(Verdict).index(host.verdict))
+
+
+def job_state(job: JobResult) -> State:
+    return worst_state(job.findings)
+
+
+def matrix(hosts: Sequence[HostResult], workloads: Sequence[str]) -> list[HostRows]:
+    blocks = []
+    for at, host in enumerate(worst_first(hosts)):
+        jobs = _by_workload([host])
+        faulty = at < FAULTY_HOSTS_IN_FULL and any(job_state(job).blocks for job in host.jobs)
+        if host.plan.gpus and (len(hosts) <= HOSTS_IN_FULL or faulty):
+            rows = [
+                (gpu, [_cell(host, name, [job for job in jobs[name] if gpu in job.job.gpus]) for name in workloads])
+                for gpu in host.plan.gpus
+            ]
+        else:
+            label = f"all {len(host.plan.gpus)}" if host.plan.gpus else "no GPU"
+            rows = [(label, [_cell(host, name, jobs[name], len(hosts) <= HOSTS_IN_FULL) for name in workloads])]
+        blocks.append(HostRows(host, Cell(worst_state(host.findings, State.NOT_APPLICABLE)), rows))
+    return blocks
+
+
+def summarize_workloads(hosts: Sequence[HostResult]) -> list[WorkloadSummary]:
+    jobs = _by_workload(hosts)
+    reasons = {name: reason for host in hosts for name, reason in host.plan.not_applicable.items()}
+    return [
+        _summary(name, jobs[name])
+        if jobs[name]
+        else WorkloadSummary(name, State.NOT_APPLICABLE if name in reasons else State.LEFT_OUT, reasons.get(name, ""))
+        for name in workload_names(hosts)
+    ]
+
+
+def _by_workload(hosts: Sequence[HostResult]) -> dict[str, list[JobResult]]:
+    jobs = defaultdict(list)
+    for host in hosts:
+        for job in host.jobs:
+            jobs[job.job.workload].append(job)
+    return jobs
+
+
+def _summary(name: str, jobs: Sequence[JobResult]) -> WorkloadSummary:
+    states = [job_state(job) for job in jobs]
+    state = min(states, key=lambda each: each.rank)
+    share = f"{states.count(state):,} of {len(jobs):,} jobs" if len(jobs) > 1 else ""
+    alike = [job for job, own in zip(jobs, states, strict=True) if own is state]
+    times = [job.ending.finished - job.ending.started for job in jobs if job.ending]
+    note = ", ".join(filter(None, [share, *headlines(alike)]))
+    return WorkloadSummary(name, state, note, duration(median(times)) if times else "")
+
+
+def _cell(host: HostResult, workload: str, jobs: Sequence[JobResult], with_figure: bool = True) -> Cell:
+    if jobs:
+        state = worst_state(finding for job in jobs for finding in job.findings)
+        return Cell(state, next(iter(headlines(jobs)), "") if with_figure else "")
+    if workload in host.plan.left_out:
+        return Cell(State.LEFT_OUT)
+    return Cell(State.NOT_APPLICABLE if host.jobs else State.INCONCLUSIVE)
+
+
+def headlines(jobs: Sequence[JobResult]) -> list[str]:
+    """The medians that say most about a workload: its accuracy, and its speed if it has just one."""
+    values = defaultdict(list)
+    for job in jobs:
+        for measure, value in figures(job).items():
+            values[measure].append(value)
+    accuracy = [f"accuracy {median(found):.4f}" for measure, found in values.items() if not measure.unit]
+    speeds = [f"{number(median(found))} {measure.unit}" for measure, found in values.items() if measure.unit]
+    return accuracy + (speeds if len(speeds) <= 1 else [f"{len(speeds)} timings"])

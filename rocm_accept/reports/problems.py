@@ -1,0 +1,98 @@
+"""Findings that need attention, grouped so that one fault on a hundred GPUs reads as one fault."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from rocm_accept.comparison.wording import count, some
+from rocm_accept.reports.states import State, state_of
+from rocm_accept.runs.job import Job
+from rocm_accept.runs.results import HostResult, JobResult
+from rocm_accept.validators.model import Finding
+
+
+def place_of(job: Job, with_host: bool = True) -> str:
+    """Enough to tell a job from the others of its workload."""
+    parts = [job.host] if with_host else []
+    if job.gpus:
+        parts.append(f"GPU {job.gpus[0]}" if len(job.gpus) == 1 else count(len(job.gpus), "GPU"))
+    if job.repetition > 1:
+        parts.append(f"repetition {job.repetition}")
+    if job.attempt > 1:
+        parts.append(f"attempt {job.attempt} (seed {job.seed})")
+    return ", ".join(parts)
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    host: HostResult
+    job: JobResult | None
+    finding: Finding
+
+    @property
+    def place(self) -> str:
+        return place_of(self.job.job) if self.job else self.host.name
+
+    @property
+    def rerun(self) -> str:
+        return self.job.rerun if self.job else self.host.rerun
+
+    @property
+    def evidence(self) -> str:
+        return self.finding.file + (f":{self.finding.line}" if self.finding.file and self.finding.line else "")
+
+    @property
+    def details(self) -> list[tuple[str, str]]:
+        finding = self.finding
+        rows = {
+            "Observed": finding.observed,
+            "Expected": finding.expected,
+            "Cause": finding.cause,
+            "Waiver": finding.waiver,
+            "Next step": finding.next_step,
+        }
+        return [(label, text) for label, text in rows.items() if text]
+
+
+@dataclass(frozen=True)
+class Problem:
+    state: State
+    occurrences: Sequence[Occurrence]
+
+    @property
+    def first(self) -> Occurrence:
+        return self.occurrences[0]
+
+    @property
+    def hosts(self) -> list[str]:
+        return list(dict.fromkeys(each.host.name for each in self.occurrences))
+
+    @property
+    def extent(self) -> str:
+        """Where else it was found, beside the first."""
+        others = self.occurrences[1:]
+        if not others:
+            return ""
+        if len(self.hosts) > 1:
+            return f"{count(len(self.hosts), 'host')} in all: {some(self.hosts)}"
+        if ids := list(dict.fromkeys(each.finding.id for each in others if each.finding.id != self.first.finding.id)):
+            return f"{count(len(others), 'more finding')}: {some(ids, limit=3)}"
+        return some([each.finding.observed if each.job is None else each.place for each in others], "; ", 3)
+
+
+def occurrences(hosts: Iterable[HostResult]) -> Iterator[Occurrence]:
+    return (Occurrence(host, job, finding) for host in hosts for job, finding in host.all_findings())
+
+
+def problems(hosts: Iterable[HostResult]) -> list[Problem]:
+    """The gravest first; among equals, one that names its cause before one that only shows the effect."""
+    by_id = defaultdict(list)
+    for each in occurrences(hosts):
+        if (state := state_of(each.finding)).rank < State.PASS.rank:
+            by_id[state, each.finding.id, each.finding.waiver].append(each)
+    # One check with a finding for each layer is one problem.
+    by_check = defaultdict(list)
+    for (state, name, waiver), found in by_id.items():
+        by_check[state, tuple(name.split(".")[:2]), waiver, found[0].finding.next_step].extend(found)
+    grouped = (Problem(state, found) for (state, *_), found in by_check.items())
+    return sorted(grouped, key=lambda problem: (problem.state.rank, not problem.first.finding.cause))

@@ -1,0 +1,52 @@
+"""How an outcome is shown: always with a sign and a word, never by colour alone."""
+
+from collections.abc import Iterable
+from enum import Enum
+
+from rocm_accept.runs.results import Verdict
+from rocm_accept.validators.model import Finding, Outcome
+
+
+class State(Enum):
+    """From worst to best."""
+
+    FAIL = "failed", "✗", "red"
+    INCONCLUSIVE = "inconclusive", "?", "yellow"
+    WAIVED = "waived", "≈", "magenta"
+    WARNING = "warning", "!", "yellow"
+    PASS = "passed", "✓", "green"
+    NOT_APPLICABLE = "not applicable", "\N{EN DASH}", "dim"
+    LEFT_OUT = "left out", "\N{EN DASH}", "dim"
+
+    def __init__(self, word: str, sign: str, colour: str) -> None:
+        self.word, self.sign, self.colour = word, sign, colour
+
+    @property
+    def rank(self) -> int:
+        return _RANKS[self]
+
+    @property
+    def blocks(self) -> bool:
+        return self in (State.FAIL, State.INCONCLUSIVE)
+
+
+_RANKS = {state: rank for rank, state in enumerate(State)}
+_BY_OUTCOME = {outcome: State[outcome.name] for outcome in Outcome}
+
+SIGNS = {
+    Verdict.REJECTED: "✗",
+    Verdict.INCONCLUSIVE: "?",
+    Verdict.REHEARSED: "◇",
+    Verdict.PARTIAL: "◐",
+    Verdict.ACCEPTED: "✓",
+}
+STATUS_SIGNS = {"regression": "✗", "unclear": "?", "untested": "?", "within tolerance": "=", "improvement": "✓"}
+
+
+def state_of(finding: Finding) -> State:
+    state = _BY_OUTCOME[finding.outcome]
+    return State.WAIVED if finding.waiver and state.rank < State.PASS.rank else state
+
+
+def worst_state(findings: Iterable[Finding], default: State = State.INCONCLUSIVE) -> State:
+    return min(map(state_of, findings), key=_RANKS.__getitem__, default=default)

@@ -1,0 +1,95 @@
+"""The summary on the terminal. The verdict comes last, where the eye is when a run ends."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from rocm_accept.comparison.wording import count, some
+from rocm_accept.console import results
+from rocm_accept.reports.overview import Overview, overview_of
+from rocm_accept.reports.problems import Problem
+from rocm_accept.reports.states import SIGNS
+from rocm_accept.reports.text import one_line, visible
+from rocm_accept.runs.results import RunResult, Verdict
+
+MOST_PROBLEMS = 8
+COLOURS = {
+    Verdict.REJECTED: "red",
+    Verdict.INCONCLUSIVE: "yellow",
+    Verdict.REHEARSED: "cyan",
+    Verdict.PARTIAL: "blue",
+    Verdict.ACCEPTED: "green",
+}
+
+
+def print_summary(result: RunResult, out_dir: Path | None = None) -> None:
+    overview = overview_of(result)
+    results.print()
+    _print_workloads(overview)
+    print_problems(overview.problems)
+    rows = [(label, one_line(value)) for label, value in overview.scope if label not in ("System", "Processor")]
+    if len(result.hosts) > 1:
+        for verdict in (Verdict.REJECTED, Verdict.INCONCLUSIVE):
+            if names := [host.name for host in result.hosts if host.verdict is verdict]:
+                rows.append((verdict.capitalize(), one_line(some(names, limit=12))))
+    rows += [("" if at else "Limits", limit) for at, limit in enumerate(overview.limits)]
+    print_rows(rows)
+    report = one_line(str((out_dir or result.folder) / "report.html"))
+    results.print(
+        Text.assemble(("  Report".ljust(4 + max(len(row[0]) for row in rows)), "dim"), report), soft_wrap=True
+    )
+    results.print()
+    print_banner(f"{SIGNS[overview.verdict]} {overview.verdict}", COLOURS[overview.verdict], overview.tally)
+    results.print(overview.meaning)
+
+
+def print_banner(word: str, colour: str, remark: str) -> None:
+    padded = f" {word} " if results.is_terminal else word
+    results.print(Text.assemble((padded, f"bold reverse {colour}"), "  ", remark))
+
+
+def print_rows(rows: Iterable[tuple[str, str]]) -> None:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="dim", no_wrap=True)
+    table.add_column(overflow="fold")
+    for label, text in rows:
+        table.add_row(Text(one_line(label)), Text(visible(text)))
+    print_table(table)
+
+
+def print_table(table: Table) -> None:
+    if table.row_count:
+        results.print(Padding(table, (0, 0, 0, 2), expand=False))
+
+
+def print_problems(problems: Sequence[Problem]) -> None:
+    for problem in problems[:MOST_PROBLEMS]:
+        first, state = problem.first, problem.state
+        title = f"{state.sign} {state.word.upper()} {one_line(first.finding.id)}"
+        results.print(Text.assemble((title, f"bold {state.colour}"), (f"  {one_line(first.place)}", "dim")))
+        results.print(Padding(Text(visible(first.finding.summary), "bold"), (0, 0, 0, 2), expand=False))
+        print_rows([*first.details, *([("Also", problem.extent)] if problem.extent else [])])
+        # Never wrapped or cut, so that they can be copied.
+        for label, text in (("Evidence", first.evidence), ("Run again", first.rerun if state.blocks else "")):
+            if text:
+                results.print(Text.assemble((f"  {label:<11}", "dim"), one_line(text)), soft_wrap=True)
+        results.print()
+    if len(problems) > MOST_PROBLEMS:
+        results.print(f"The report has {count(len(problems) - MOST_PROBLEMS, 'more problem')}.\n")
+
+
+def _print_workloads(overview: Overview) -> None:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column(style="bold", overflow="fold")
+    table.add_column(overflow="fold")
+    table.add_column(style="dim", justify="right", no_wrap=True)
+    for each in overview.workloads:
+        state = Text(f"{each.state.sign} {each.state.word}", each.state.colour)
+        table.add_row(state, Text(one_line(each.name)), Text(one_line(each.note)), each.time)
+    if overview.workloads:
+        print_table(table)
+        results.print()

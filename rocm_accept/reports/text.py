@@ -1,0 +1,35 @@
+"""Text and numbers as every format shows them."""
+
+import math
+import re
+from datetime import UTC, datetime
+
+# Controls, the marks that reorder or break a line, and what XML or UTF-8 cannot hold.
+_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def visible(text: str) -> str:
+    """Control characters spelt out, so that no terminal, browser or parser acts on them. Line breaks stay."""
+    return _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    return visible(text).replace("\n", r"\n")
+
+
+def number(value: float) -> str:
+    """Four significant digits, and no exponent where it can be helped."""
+    if not math.isfinite(value):
+        return str(value).replace("nan", "NaN")
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.5:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def moment(timestamp: float) -> str:
+    return f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%d %H:%M} UTC"

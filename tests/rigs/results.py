@@ -1,0 +1,75 @@
+"""Judged runs made up in memory, for what needs GPUs or a whole fleet."""
+
+import math
+import random
+from pathlib import Path
+
+from rocm_accept.probes.machine import Gpu, Machine
+from rocm_accept.runs.job import Job
+from rocm_accept.runs.records import HostPlan, JobEnding, Plan, StackRecord, Stop
+from rocm_accept.runs.results import HostResult, JobResult, RunResult, Verdict
+from rocm_accept.validators.model import Finding, Outcome, Sample
+
+STARTED = 1_780_000_000.0
+PYTORCH = StackRecord("pytorch", "pytorch", "docker", True, "rocm-accept/pytorch:7.0", "sha256:5d41402abc4b")
+CPU = StackRecord("cpu", "pytorch", "native", False)
+
+
+def address(index):
+    return f"0000:{0x0A + 0x11 * index:02x}:00.0"
+
+
+def speed(value, case="", unit="images/s", **metadata):
+    return Sample("train/speed", value, unit, {"case": case, **metadata} if case else metadata)
+
+
+def job_result(workload="mnist", samples=(), findings=None, *, host="gpu01", gpus=(0,), facts=None, seconds=40, **job):
+    job = Job(host, tuple(map(address, gpus)), "pytorch" if gpus else "cpu", workload, **job)
+    if findings is None:
+        findings = [Finding(f"{workload}.completed", Outcome.PASS, "Ran to its end")]
+    ending = JobEnding(Stop.EXITED, 0, STARTED, STARTED + seconds)
+    rerun = f"rocm-accept verify --hosts {host} --only {workload}"
+    return JobResult(job, ending, findings, samples, facts or {}, ("python", "-m", f"payload.{workload}"), rerun)
+
+
+def host_result(jobs=(), findings=(), *, name="gpu01", gpus=1, verdict=None, machine=None, plan=None, **host):
+    """`gpus=0` gives a rehearsal. `machine` and `plan` replace fields; `model` and `firmware` go to the GPUs."""
+    model, firmware = host.pop("model", "AMD Instinct MI300X"), host.pop("firmware", {"vbios": "113-M3000100-102"})
+    cards = tuple(
+        Gpu(address(at), 128 + at, f"GPU-{at:016x}", model, "gfx942", memory_bytes=192 << 30, firmware=firmware)
+        for at in range(gpus)
+    )
+    facts = {"system": "ubuntu", "system_version": "24.04", "kernel": "6.8.0-60-generic", "cpu": "AMD EPYC 9654"}
+    facts |= {"gpus": cards, "driver": "6.14.14" if gpus else "", **(machine or {})}
+    share = {"stack": PYTORCH if gpus else CPU, "suite": "quickstart", "gpus": tuple(card.id for card in cards)}
+    share |= {"jobs": tuple(job.job for job in jobs), **(plan or {})}
+    if verdict is None:
+        blocking = {
+            each.outcome for each in (*findings, *(each for job in jobs for each in job.findings)) if each.blocks
+        }
+        verdict = Verdict.ACCEPTED if gpus else Verdict.REHEARSED
+        verdict = Verdict.REJECTED if Outcome.FAIL in blocking else Verdict.INCONCLUSIVE if blocking else verdict
+    host = {"userspace": "7.0.2" if gpus else "", "rerun": f"rocm-accept verify --hosts {name}", **host}
+    return HostResult(HostPlan(name, **share), Machine(**facts), verdict, findings, jobs, **host)
+
+
+def run_result(*hosts, folder=Path("run"), id="run-1", created=STARTED, **run):
+    return RunResult(folder, Plan(id, created, "1.0.0", tuple(host.name for host in hosts), {}), hosts, **run)
+
+
+def measured_host(name="gpu01", *, gpus=1, repetitions=5, cases=1, noise=0.0, rng=None, factor=None, **host):
+    """Speeds of 1,000 images a second with log-normal noise, times `factor(gpu, case)`."""
+    rng = rng or random.Random(0)
+
+    def samples(gpu):
+        return [
+            speed(1000 * (factor(gpu, at) if factor else 1) * math.exp(rng.gauss(0, noise)), f"net/{at}")
+            for at in range(cases)
+        ]
+
+    jobs = [
+        job_result("mnist", samples(gpu), host=name, gpus=(gpu,), repetition=repetition)
+        for gpu in range(gpus)
+        for repetition in range(1, repetitions + 1)
+    ]
+    return host_result(jobs, name=name, gpus=gpus, **host)
