@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from rocm_accept.probes.devices import KFD, PCI, device_files, read_cards, read_gpus, read_nodes, unreadable_nodes
-from rocm_accept.probes.driver import IN_TREE, is_same_build, loaded_driver, module_on_disk, packaged_driver
+from rocm_accept.probes.driver import loaded_driver, module_on_disk, package_of_loaded
 from rocm_accept.probes.machine import Gpu, GpuProcess, Machine
 from rocm_accept.probes.survey import Survey
+from rocm_accept.releases.versions import IN_TREE, stamped_release
 
 DOCKER_SOCKET = "/var/run/docker.sock"
 
@@ -25,8 +26,9 @@ def describe(survey: Survey) -> Machine:
     packages = _pairs(survey.output("packages"))
     tools = {PurePosixPath(path).name: path for path in survey.output("tools").splitlines()}
     driver, on_disk = loaded_driver(survey), module_on_disk(survey)
-    packaged_module, release = packaged_driver(packages)
     in_container = _in_container(survey)
+    # A container's packages say nothing of the host's kernel. Where modinfo finds the module, they are the host's.
+    package = package_of_loaded(survey, packages) if on_disk else ""
     needed = ["/dev/kfd", *(gpu.render_node for gpu in gpus)]
     return Machine(
         hostname=survey.file("/proc/sys/kernel/hostname"),
@@ -48,7 +50,8 @@ def describe(survey: Survey) -> Machine:
         withheld=unreadable_nodes(survey) + len(by_node) - len(gpus),
         device_groups=tuple(sorted({devices[path].gid for path in needed if path in devices})),
         driver=driver,
-        driver_release=release if driver == packaged_module and is_same_build(survey) and not in_container else "",
+        driver_package=package,
+        driver_release=stamped_release(driver) or stamped_release(package),
         driver_on_disk=on_disk.get("version", IN_TREE) if on_disk else "",
         dkms=tuple(line for line in survey.output("dkms").splitlines() if line.startswith("amdgpu")),
         rocm=_rocm(survey, packages),
@@ -75,7 +78,7 @@ def _pairs(text: str) -> dict[str, str]:
 
 
 def _in_container(survey: Survey) -> bool:
-    marks = ("/.dockerenv", "/run/.containerenv", "/run/systemd/container")
+    marks = ("/.dockerenv", "/run/.containerenv", "/run/systemd/container", "/.singularity.d")
     return any(mark in survey.files for mark in marks) or "KUBERNETES_SERVICE_HOST" in variables(survey)
 
 

@@ -43,7 +43,7 @@ def read_nodes(survey: Survey) -> list[Node]:
         properties = {name: int(value) for name, value in re.findall(r"^(\w+) (\d+)$", text, re.MULTILINE)}
         if properties.get("simd_count"):
             location = properties.get("location_id", 0)
-            slot = f"{properties.get('domain', 0):04x}:{location >> 8:02x}:{location >> 3 & 31:02x}"
+            slot = f"{properties.get('domain', 0):04x}:{location >> 8 & 255:02x}:{location >> 3 & 31:02x}"
             # A partition has its number where the PCI function would be.
             function = location & 7 if f"{PCI}/{slot}.{location & 7}/class" in survey.files else 0
             nodes.append(Node(int(path[1]), f"{slot}.{function}", properties))

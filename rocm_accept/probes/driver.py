@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 
 from rocm_accept.probes.survey import Survey
+from rocm_accept.releases.versions import IN_TREE, numbers
 
-IN_TREE = "in-tree"
 MODULE = "/sys/module/amdgpu"
 
 
@@ -21,19 +21,13 @@ def module_on_disk(survey: Survey) -> dict[str, str]:
     return dict(re.findall(r"^(filename|version|srcversion): +(.+)$", survey.output("modinfo"), re.MULTILINE))
 
 
-def packaged_driver(packages: Mapping[str, str]) -> tuple[str, str]:
-    """The module version and the release of amdgpu-dkms: 1:6.12.12.60401-2164967 is 6.12.12 of release 6.4.1."""
-    match = re.match(r"(?:\d+:)?(\d+(?:\.\d+)+?)(?:\.(\d{5}|\d{8}))?-", packages.get("amdgpu-dkms", ""))
-    if not match:
-        return "", ""
-    if not match[2]:
-        return match[1], ""
-    digits = match[2].zfill(6)
-    parts = [int(digits[start : start + 2]) for start in range(0, len(digits), 2)]
-    return match[1], ".".join(map(str, parts if parts[-1] else parts[:3]))
-
-
 def is_same_build(survey: Survey) -> bool:
     """Several releases share a module version; the checksum of their source tells them apart."""
     loaded, on_disk = survey.file(f"{MODULE}/srcversion"), module_on_disk(survey).get("srcversion")
     return not loaded or not on_disk or loaded == on_disk
+
+
+def package_of_loaded(survey: Survey, packages: Mapping[str, str]) -> str:
+    """The version of amdgpu-dkms, if the loaded module is its own: 1:6.12.12.60401-2164967 holds module 6.12.12."""
+    package, module = packages.get("amdgpu-dkms", ""), numbers(loaded_driver(survey))
+    return package if module and numbers(package)[: len(module)] == module and is_same_build(survey) else ""

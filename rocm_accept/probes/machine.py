@@ -100,7 +100,8 @@ class Machine:
     cards: tuple[Card, ...] = ()
     # GPUs that the driver has, but that this container or batch job was not given.
     withheld: int = 0
-    # The release of the driver package, such as 6.4.1 or 30.20.1, if that package's module is the one loaded.
+    # The version of amdgpu-dkms if its module is the one loaded, and the release in it, such as 6.4.1 or 30.20.1.
+    driver_package: str = ""
     driver_release: str = ""
     # The module that the next boot of this kernel would load: its version, or "in-tree".
     driver_on_disk: str = ""

@@ -38,6 +38,7 @@ kfd=sys/class/kfd/kfd
 files etc/os-release proc/sys/kernel/hostname proc/sys/kernel/osrelease proc/sys/kernel/numa_balancing \
     sys/module/amdgpu/initstate sys/module/amdgpu/version sys/module/amdgpu/srcversion \
     opt/rocm/.info/version opt/rocm/core*/.info/version .dockerenv run/.containerenv run/systemd/container \
+    .singularity.d \
     "$kfd"/topology/nodes/*/properties "$kfd"/topology/nodes/*/gpu_id "$kfd"/proc/*/vram_* "$kfd"/proc/*/queues/*/gpuid
 
 for device in sys/bus/pci/devices/*; do

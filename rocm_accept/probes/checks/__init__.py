@@ -1,0 +1,1 @@
+"""What `examine` asks of a host, a module for each subject."""

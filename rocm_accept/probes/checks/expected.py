@@ -1,0 +1,128 @@
+"""Whether a host is the machine that its expectation describes."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from rocm_accept.probes.checks.driver import check_asked
+from rocm_accept.probes.checks.presence import own_cards
+from rocm_accept.probes.expectation import CardExpectation, HostExpectation
+from rocm_accept.probes.machine import Card, Machine
+from rocm_accept.releases.table import Table
+from rocm_accept.releases.versions import checked, same_release
+from rocm_accept.validators.model import Finding, Outcome
+
+_STEPS = {
+    "gpu-count": "Compare `lspci -d 1002:` with the build sheet; check the seating and power of a missing card.",
+    "kernel": "Boot the expected kernel.",
+    "rocm": "Install it with `rocm-accept setup --rocm`.",
+    "firmware": "Update the firmware with the vendor's tool, or the driver's firmware package.",
+    "compute-partition": "Set the mode with `amd-smi set`.",
+    "memory-partition": "Set the mode with `amd-smi set`.",
+    "link-width": "Reseat the card and check its slot and riser.",
+    "link-speed": "Check the slot, and its PCIe generation in the firmware set-up.",
+    "xgmi-links": "Check the bridge or baseboard between the GPUs.",
+}
+# The driver keeps a little of the memory that the data sheet promises.
+_MEMORY_SHARE = 0.98
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    name: str
+    subject: str
+    expected: str
+    # Empty where the host does not say.
+    observed: str
+    agrees: bool
+
+
+def check_expectation(machine: Machine, expectation: HostExpectation, table: Table) -> Iterator[Finding]:
+    if expectation.driver:
+        yield check_asked(machine, table, expectation.driver, "host.expected-driver")
+    comparisons = list(_compare_host(machine, expectation))
+    for name in dict.fromkeys(comparison.name for comparison in comparisons):
+        yield _finding(name, [comparison for comparison in comparisons if comparison.name == name])
+
+
+def _finding(name: str, comparisons: Sequence[_Comparison]) -> Finding:
+    identifier, label = f"host.expected-{name}", name.replace("-", " ")
+    differing = [each for each in comparisons if each.observed and not each.agrees]
+    unknown = [each for each in comparisons if not each.observed]
+    shown = differing or unknown or comparisons
+    expected = ", ".join(dict.fromkeys(each.expected for each in shown))
+    if shown is comparisons:
+        return Finding(identifier, Outcome.PASS, f"As expected: {label}", expected=expected)
+    return Finding(
+        identifier,
+        Outcome.FAIL if differing else Outcome.INCONCLUSIVE,
+        f"Not as expected: {label}" if differing else f"The host does not show its {label}",
+        ", ".join(f"{each.subject}: {each.observed or 'unknown'}".removeprefix(": ") for each in shown),
+        expected,
+        cause="The machine differs from the host expectation." if differing else "The driver does not report it.",
+        next_step=f"{_STEPS.get(name, 'Check the hardware against the order.')} If the machine is right, correct "
+        "the expectation."
+        if differing
+        else "Check the name against `doctor --write-expectation`, or remove it from the expectation.",
+    )
+
+
+def _compare_host(machine: Machine, expectation: HostExpectation) -> Iterator[_Comparison]:
+    if kernel := expectation.kernel:
+        yield _Comparison(
+            "kernel", "", kernel, machine.kernel, bool(re.match(rf"{re.escape(kernel)}(?!\w)", machine.kernel))
+        )
+    if rocm := expectation.rocm:
+        yield _Comparison("rocm", "", rocm, machine.rocm or "none", same_release(checked(rocm, "rocm"), machine.rocm))
+    cards = [card for card in own_cards(machine) if card.responds]
+    models = [entry.model for entry in expectation.gpus if entry.model]
+    for card in cards if models else ():
+        agrees = any(_is_model(card, model) for model in models)
+        yield _Comparison(
+            "model", card.address, " or ".join(models), card.model if card.names or agrees else "", agrees
+        )
+    for entry in expectation.gpus:
+        own = [card for card in cards if len(expectation.gpus) == 1 or _is_model(card, entry.model or "")]
+        if entry.count or not own:
+            expected = str(entry.count or "at least 1")
+            yield _Comparison("gpu-count", entry.model or "", expected, str(len(own)), len(own) == entry.count)
+        for card in own:
+            yield from _compare_card(machine, card, entry)
+
+
+def _compare_card(machine: Machine, card: Card, entry: CardExpectation) -> Iterator[_Comparison]:
+    for name, wanted, found in (
+        ("gfx", entry.gfx, card.gfx),
+        ("compute-partition", entry.compute_partition, card.compute_partition),
+        ("memory-partition", entry.memory_partition, card.memory_partition),
+    ):
+        if wanted:
+            yield _Comparison(name, card.address, wanted, found, wanted.lower() == found.lower())
+    for name, least, has, form in (
+        ("memory", entry.memory_gib, card.memory_bytes / 2**30, "{:.4g} GiB"),
+        ("link-width", entry.link_width, card.link.width, "x{}"),
+        ("link-speed", entry.link_speed, card.link.max_speed, "{:g} GT/s"),
+    ):
+        if least:
+            agrees = has >= least * (_MEMORY_SHARE if name == "memory" else 1)
+            yield _Comparison(name, card.address, form.format(least), form.format(has) if has else "", agrees)
+    for gpu in machine.gpus:
+        if entry.xgmi_links and gpu.address == card.address:
+            agrees = gpu.xgmi_links >= entry.xgmi_links
+            yield _Comparison("xgmi-links", gpu.id, str(entry.xgmi_links), str(gpu.xgmi_links), agrees)
+    for part, wanted in entry.firmware.items():
+        found = card.firmware.get(part.lower(), "")
+        agrees = _plain(wanted) == _plain(found)
+        yield _Comparison("firmware", f"{card.address} {part}", f"{part} {wanted}", found, agrees)
+
+
+def _is_model(card: Card, model: str) -> bool:
+    """A name may lack its start (AMD Instinct) but not its end, which tells an XT from an XTX."""
+    words = model.lower().split()
+    names = (*card.names, f"AMD device {card.device_id:04x}")
+    return any(name.lower().split()[-len(words) :] == words for name in names)
+
+
+def _plain(version: str) -> str:
+    """amd-smi prints as 149 what sysfs calls 0x00000095."""
+    return str(int(version, 16)) if re.fullmatch(r"0x[0-9a-f]+", version.lower()) else version.lower()

@@ -1,0 +1,121 @@
+"""A host expectation: what a site says that its machines are. Whatever it leaves out is not compared."""
+
+import io
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+
+from rocm_accept.errors import InputError
+from rocm_accept.probes.checks.presence import own_cards
+from rocm_accept.probes.machine import Card, Machine
+from rocm_accept.releases.versions import checked
+from rocm_accept.validators.documents import Document, Number, load_document
+
+T = TypeVar("T")
+
+
+def _without(unit: str) -> BeforeValidator:
+    return BeforeValidator(lambda given: re.sub(unit, "", given.strip().lower()) if isinstance(given, str) else given)
+
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class _Stated(Document):
+    @model_validator(mode="after")
+    def _states_something(self) -> Self:
+        """A blank value, or an empty file, would pass every machine."""
+        if blank := [name for name in sorted(self.model_fields_set) if getattr(self, name) in (None, (), {})]:
+            raise ValueError(f"{blank[0]} has no value; give one, or remove the line")
+        if not self.model_fields_set:
+            raise ValueError(f"states nothing; give some of {', '.join(type(self).model_fields)}")
+        return self
+
+
+class CardExpectation(_Stated):
+    count: Annotated[int, Field(gt=0)] | None = None
+    model: Text | None = None
+    gfx: Text | None = None
+    memory_gib: Annotated[Number, Field(gt=0), _without(r" ?gi?b$")] | None = None
+    compute_partition: Text | None = None
+    memory_partition: Text | None = None
+    link_width: Annotated[int, Field(gt=0), _without("^x|x$")] | None = None
+    link_speed: Annotated[Number, Field(gt=0), _without(r" ?gt/s$")] | None = None
+    xgmi_links: Annotated[int, Field(gt=0)] | None = None
+    firmware: dict[Text, Text] = Field(default_factory=dict)
+
+
+class HostExpectation(_Stated):
+    driver: Text | None = None
+    kernel: Text | None = None
+    rocm: Text | None = None
+    # An entry for each model. A single one may stand without the list.
+    gpus: Annotated[
+        tuple[CardExpectation, ...], BeforeValidator(lambda given: [given] if isinstance(given, dict) else given)
+    ] = ()
+
+    @model_validator(mode="after")
+    def _can_be_compared(self) -> Self:
+        if len(self.gpus) > 1 and len({entry.model for entry in self.gpus} - {None}) < len(self.gpus):
+            raise ValueError("gpus has several entries, so each must name a model of its own")
+        try:
+            if self.rocm:
+                checked(self.rocm, "rocm")
+            if self.driver and not re.fullmatch(r"in[-_]?tree", self.driver.lower()):
+                checked(self.driver, "driver")
+        except InputError as error:
+            raise ValueError(str(error)) from None
+        return self
+
+
+def load_host_expectation(path: Path) -> HostExpectation:
+    return load_document(path, HostExpectation)
+
+
+def expectation_text(machine: Machine) -> str:
+    """The YAML that a known-good machine, and any like it, satisfies."""
+    from ruamel.yaml import YAML
+
+    cards = own_cards(machine)
+    models = dict.fromkeys(card.model for card in cards)
+    document = {
+        "driver": machine.driver_release or machine.driver,
+        "kernel": machine.kernel,
+        "rocm": machine.rocm,
+        "gpus": [_entry(machine, [card for card in cards if card.model == model]) for model in models],
+    }
+    text = io.StringIO()
+    text.write("# A host expectation, for --expect-host. Remove a line to leave it uncompared.\n")
+    YAML().dump(_stated(document), text)
+    return text.getvalue()
+
+
+def _entry(machine: Machine, cards: Sequence[Card]) -> dict[str, Any]:
+    addresses = {card.address for card in cards}
+    firmware = {part: _shared(card.firmware.get(part) for card in cards) for part in cards[0].firmware}
+    return _stated(
+        {
+            "count": len(cards),
+            "model": cards[0].model,
+            "gfx": _shared(card.gfx for card in cards),
+            "memory_gib": min(card.memory_bytes for card in cards) >> 30,
+            "compute_partition": _shared(card.compute_partition for card in cards),
+            "memory_partition": _shared(card.memory_partition for card in cards),
+            "link_width": min(card.link.width for card in cards),
+            "link_speed": min(card.link.max_speed for card in cards),
+            "xgmi_links": min((gpu.xgmi_links for gpu in machine.gpus if gpu.address in addresses), default=0),
+            "firmware": _stated(firmware),
+        }
+    )
+
+
+def _shared(values: Iterable[T]) -> T | None:
+    first, *others = set(values)
+    return None if others else first
+
+
+def _stated(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value}

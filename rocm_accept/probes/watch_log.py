@@ -1,0 +1,72 @@
+"""Reads what watch.sh reported about one job."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rocm_accept.probes.counters import Counters, read_counters
+from rocm_accept.validators.model import Sample
+
+WATCH_LOG = "watch.log"
+KERNEL_LOG = "kernel.log"
+RECOVERED_LOG = "kernel-recovered.log"
+
+# The metric, its unit, and how many of hwmon's units make one of them.
+_SENSORS = {"temp": ("gpu/temperature", "C", 1e3), "power": ("gpu/power", "W", 1e6), "freq": ("gpu/clock", "MHz", 1e6)}
+_READING = re.compile(r"^(?:time (\d+(?:\.\d+)?).*|sensor (\S+) (temp|power|freq)\S+ (-?\d+) (.+))$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class WatchLog:
+    started: float | None
+    ended: float | None
+    boot: str
+    # The kernel's last message before the job.
+    after_line: str
+    is_unreadable: bool
+    is_overrun: bool
+    # By PCI address. A GPU that had left the bus or its driver is absent.
+    before: Mapping[str, Counters]
+    after: Mapping[str, Counters]
+    samples: Sequence[Sample]
+
+
+def read_watch_log(folder: Path) -> WatchLog:
+    path = folder / WATCH_LOG
+    # A last line that was cut short could hold half a number.
+    text = path.read_text("utf-8", errors="replace").rpartition("\n")[0] if path.is_file() else ""
+    start = re.search(r"^start (\d+(?:\.\d+)?)\S* (\S*) (\w+)$", text, re.MULTILINE)
+    end = re.search(r"^end (\d+(?:\.\d+)?)", text, re.MULTILINE)
+    after_line = re.search(r"^after-line (.*)$", text, re.MULTILINE)
+    return WatchLog(
+        started=float(start[1]) if start else None,
+        ended=float(end[1]) if end else None,
+        boot=start[2] if start else "",
+        after_line=after_line[1] if after_line else "",
+        is_unreadable=bool(start and start[3] == "none") or "\nlog unreadable" in text,
+        is_overrun="\nlog overrun" in text,
+        before=_counters(text, "before"),
+        after=_counters(text, "after"),
+        samples=list(_samples(text)),
+    )
+
+
+def _counters(text: str, moment: str) -> dict[str, Counters]:
+    return {
+        address: read_counters(re.findall(rf"^{moment} {re.escape(address)} (\S+) (.+)$", text, re.MULTILINE))
+        for address in re.findall(rf"^{moment} (\S+) present$", text, re.MULTILINE)
+    }
+
+
+def _samples(text: str) -> Iterator[Sample]:
+    now = None
+    # Some GPUs give their power twice, as an average and as it is now.
+    seen: set[tuple[str, str, str]] = set()
+    for time, address, kind, value, label in _READING.findall(text):
+        if time:
+            now, seen = float(time), set()
+        elif (address, kind, label) not in seen:
+            seen.add((address, kind, label))
+            metric, unit, scale = _SENSORS[kind]
+            yield Sample(metric, int(value) / scale, unit, {"gpu": address, "sensor": label}, now)
