@@ -69,8 +69,9 @@ def pci_address(device: torch.device) -> str | None:
     if device.type != "cuda":
         return None
     gpu = torch.cuda.get_device_properties(device)
-    numbers = [getattr(gpu, f"pci_{part}_id", None) for part in ("domain", "bus", "device")]
-    return None if None in numbers else "{:04x}:{:02x}:{:02x}.0".format(*numbers)
+    if not hasattr(gpu, "pci_bus_id"):
+        return None
+    return f"{gpu.pci_domain_id:04x}:{gpu.pci_bus_id:02x}:{gpu.pci_device_id:02x}.0"
 
 
 def evidence(*results: torch.Tensor) -> dict[str, emit.Scalar]:
@@ -89,7 +90,7 @@ def report(*results: torch.Tensor) -> None:
 def watch_convolutions(state: Callable[[Mapping[str, emit.Scalar]], None] = emit.facts) -> Iterator[None]:
     """States the back end of the convolutions run inside: the profiler sees the operators that were really called."""
     # torch.profiler would do too, but takes seconds to import the compiler.
-    with torch.autograd.profiler.profile() as profile:  # type: ignore[no-untyped-call]
+    with torch.autograd.profiler.profile() as profile:
         yield
     state({"conv_backend": convolution_backends(event.name for event in profile.function_events)})
 

@@ -153,7 +153,7 @@ def take_part(plan: Plan, link: Link) -> None:
     link.reached("the rendezvous")
     distributed.init_process_group(
         "nccl" if plan.device == "gpu" else "gloo",  # On ROCm, "nccl" is RCCL.
-        store=distributed.FileStore(str(plan.store), plan.ranks),
+        store=distributed.FileStore(str(plan.store), plan.ranks),  # type: ignore[attr-defined]
         rank=link.rank,
         world_size=plan.ranks,
         timeout=timedelta(days=1),  # The supervisor keeps the time: it can tell who is late.
