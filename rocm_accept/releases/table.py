@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstr
 from rocm_accept.errors import InputError
 from rocm_accept.releases.versions import numbers, same_release, series
 
-TABLE_FILE = Path(__file__).parents[1] / "ansible/roles/releases/vars/main.yml"
+TABLE_FILE = Path(__file__).parents[1] / "ansible/roles/rocm_accept/vars/main/releases.yml"
 
 Series = Annotated[str, StringConstraints(pattern=r"^[0-9]+\.[0-9]+$")]
 Version = Annotated[str, StringConstraints(pattern=r"^[0-9]+(\.[0-9]+){1,3}$")]
@@ -121,7 +121,7 @@ def _known(name: str, rows: dict[str, Any], who: str) -> None:
 def _built_in() -> dict[str, Any]:
     from ruamel.yaml import YAML
 
-    return dict(YAML(typ="safe").load(TABLE_FILE)["releases_table"])
+    return dict(YAML(typ="safe").load(TABLE_FILE)["rocm_accept_built_in"])
 
 
 def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@
 #   {series}   7.2                         {distro}  ubuntu2404, debian13, rhel9
 #   {major}    the system's major version  {el}      9.6, but 10 on RHEL 10
 #   {gfx}      -gfx942 for each GPU target that is known, otherwise nothing (every target)
-releases_table:
+rocm_accept_built_in:
   # The key files are reissued when their expiry is extended, so the fingerprint is what is checked.
   keys:
     radeon:
@@ -68,7 +68,7 @@ releases_table:
     ubuntu18.04: {suite: xenial}
     ubuntu20.04: {suite: focal}
     ubuntu22.04: {suite: jammy}
-    ubuntu24.04: {suite: noble}
+    ubuntu24.04: {suite: noble, packages: [hipcc, g++, rocminfo, rocm-smi]}
     ubuntu26.04: {suite: resolute, packages: [hipcc-rocm, libamdhip64-dev, rocminfo, rocm-smi, libmiopen1]}
     debian12: {suite: jammy, packages: [hipcc, g++, rocminfo, rocm-smi]}
     debian13: {suite: noble, packages: [hipcc, g++, rocminfo, rocm-smi, amd-smi]}

@@ -1,0 +1,30 @@
+---
+# Versions are text: write "6.10" in quotes.
+
+# A driver release such as "30.30.4", or in-tree. Empty leaves the driver alone.
+rocm_accept_driver: ""
+# A ROCm release such as "7.2.4", or distribution for the system's own packages. Empty leaves ROCm alone.
+rocm_accept_rocm: ""
+# GPU targets such as gfx942. Releases that are packaged by target install these alone; empty installs all.
+rocm_accept_gfx: []
+# Install and start Docker, unless the host has an engine that works.
+rocm_accept_docker: false
+
+# Who may use the GPUs, and Docker if it was asked for.
+rocm_accept_users: "{{ [rocm_accept_state.user] | reject('eq', 'root') }}"
+rocm_accept_groups: "{{ ['render', 'video'] + (['docker'] if rocm_accept_docker | bool else []) }}"
+
+# Allow another release, or another source of AMD's packages, to be removed.
+rocm_accept_replace: false
+# Allow a reboot where the installed driver is not the loaded one. The machine that runs Ansible is never rebooted.
+rocm_accept_reboot: false
+rocm_accept_reboot_timeout: 1800
+
+# The start of one of AMD's addresses, and what the site serves it as.
+rocm_accept_mirrors: {}
+# `url` and `fingerprint`, for mirrors that the site signs itself.
+rocm_accept_mirror_key: {}
+# Rows that are laid over vars/main/releases.yml.
+rocm_accept_releases: {}
+# If given, the play stops on a host whose `uname -n` is anything else.
+rocm_accept_node: ""
