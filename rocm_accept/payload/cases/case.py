@@ -1,4 +1,4 @@
-"""What a layer or an operator declares. Its functions receive the inputs by name."""
+"""What a layer or an operator declares."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -17,6 +17,7 @@ class Unsupported(Exception):
 class Case:
     """A function of its inputs, checked forward and, if it names gradients, backward."""
 
+    # Both functions get them in this order.
     inputs: Mapping[str, Tensor]
     run: Callable[..., Tensor]
     # The same function from its definition. It gets float64 tensors on the CPU, and autograd supplies its gradients.
@@ -38,6 +39,7 @@ class Case:
 class Update:
     """A step that changes some of its inputs in place, as an optimizer does."""
 
+    # Both functions get them by name.
     inputs: Mapping[str, Tensor]
     # Gets the inputs on the device, and returns the step.
     prepare: Callable[..., Callable[[], object]]

@@ -44,7 +44,7 @@ def _convolution(draw: Draw, layer: Convolution, shape: Shape) -> Case:
             "weight": draw.weights(*weight),
             "bias": draw.signed(*bias, scale=ACTIVATION_SCALE / 2),
         },
-        run=lambda x, weight, bias: layer.forward(x, weight, bias),
+        run=layer.forward,
         reference=lambda x, weight, bias: (
             reference.convolution(x, weight, layer.stride, layer.pad, layer.groups) + bias[:, None, None]
         ),
@@ -63,7 +63,7 @@ def _inner_product(draw: Draw, layer: InnerProduct, shape: Shape) -> Case:
             "weight": draw.weights(*weight),
             "bias": draw.signed(*bias, scale=ACTIVATION_SCALE / 2),
         },
-        run=lambda x, weight, bias: layer.forward(x, weight, bias),
+        run=layer.forward,
         reference=reference.inner_product,
         terms=weight[1],
         gradients={"x": layer.outputs, "weight": shape[0], "bias": shape[0]},
@@ -89,6 +89,8 @@ def _pooling(draw: Draw, layer: Pooling, shape: Shape) -> Case:
         reference=lambda x: reference.average_pooling(x, layer.kernel, layer.stride),
         terms=layer.kernel**2,
         gradients={"x": overlaps},
+        # A window at the edge has fewer members, so its share of the gradient is well above the RMS.
+        room=2,
     )
 
 

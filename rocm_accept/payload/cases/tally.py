@@ -62,9 +62,8 @@ class Tally:
             "launches": self.launches,
             "wrong_launches": self.wrong_launches,
         }
-        if self.wrong_launches:
-            details = "; ".join(difference.detail for difference in self.differences if difference.detail)
-            metadata["detail"] = f"{self.wrong_launches} of {self.launches} launches wrong; {details}"
+        details = [difference.detail for difference in self.differences if difference.detail]
+        metadata["detail"] = "; ".join([f"{self.wrong_launches} of {self.launches} launches wrong", *details])
         emit.sample("answer/error", worst.tolerances, "tolerances", **metadata)
 
 
@@ -76,4 +75,4 @@ def reason_unsupported(error: Exception) -> str | None:
 
 
 def report_unsupported(labels: Mapping[str, emit.Scalar], reason: str) -> None:
-    emit.sample("answer/unsupported", 1, **labels, reason=reason, detail=reason)
+    emit.sample("answer/unsupported", 1, **labels, reason=reason)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from .case import EXACT, Case, Update
+from .case import EXACT, Case, Unsupported, Update
 from .comparison import Answer
 from .draw import Draw
 from .tolerance import tolerance
@@ -32,9 +32,11 @@ def trials(case: Case | Update, draw: Draw) -> dict[str, Trial]:
     if isinstance(case, Update):
         return {"update": _update(case, draw.device)}
     precise = {name: _precise(value).requires_grad_(name in case.gradients) for name, value in case.inputs.items()}
-    output = case.reference(**precise)
+    output = case.reference(*precise.values())
 
     def answer(values: Tensor, terms: int) -> Answer:
+        if draw.dtype == torch.float16 and values.abs().max() > torch.finfo(draw.dtype).max / 2:
+            raise Unsupported("at this shape the right answer is too large for float16")
         allowed = tolerance(draw.dtype, terms, case.room, case.convolution)
         return Answer(values.detach().contiguous().numpy(), draw.dtype, allowed, exact=terms == EXACT)
 
@@ -59,15 +61,15 @@ def _placed(case: Case, device: torch.device) -> dict[str, Tensor]:
 
 
 def _forward(case: Case, device: torch.device) -> Launch:
-    inputs = _placed(case, device)
-    return lambda: {"output": case.run(**inputs)}
+    inputs = _placed(case, device).values()
+    return lambda: {"output": case.run(*inputs)}
 
 
 def _backward(case: Case, incoming: Tensor, device: torch.device) -> Launch:
     inputs = _placed(case, device)
     names = [f"gradient of {name}" for name in case.gradients]
     sources = [inputs[name].requires_grad_() for name in case.gradients]
-    output, incoming = case.run(**inputs), incoming.to(device)
+    output, incoming = case.run(*inputs.values()), incoming.to(device)
     return lambda: dict(zip(names, torch.autograd.grad(output, sources, incoming, retain_graph=True), strict=True))
 
 

@@ -7,6 +7,7 @@ import torch
 
 from .. import device as devices
 from .. import emit
+from ..cases.arguments import Parser
 from ..cases.draw import Draw
 from ..cases.tally import CALIBRATION, report_unsupported
 from ..cases.trial import trials
@@ -16,7 +17,7 @@ from .subjects import subjects
 
 
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="known_answer")
+    parser = Parser(prog="known-answer")
     devices.add_argument(parser)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--launches", type=int, default=135, help="of each pass at its reduced shape")
@@ -73,7 +74,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = parse(arguments)
     emit.start()
     device = devices.choose(options.device)
-    emit.facts({"seed": options.seed, "tolerances": CALIBRATION})
+    emit.facts({name: getattr(options, name) for name in ("seed", "launches", "full_launches", "memory_share")})
+    emit.fact("tolerances", CALIBRATION)
     report_convolution_backend(device)
     if check_layers(device, options):
         check_memory(device, options)

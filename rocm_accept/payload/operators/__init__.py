@@ -1,0 +1,1 @@
+"""Times single operators, and keeps a timing only if the answer was right."""
