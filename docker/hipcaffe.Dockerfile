@@ -51,6 +51,7 @@ ARG GPU_TARGETS
 # Settings for Makefile.config, such as "OPENCV_VERSION=3;BLAS=open".
 ARG MAKEFILE_CONFIG=""
 # Each setting takes the place of the example's line, commented or not, so the conditions below that line see it.
+# hadolint ignore=SC3060
 RUN : "${GPU_TARGETS:?name the GPUs to build for, such as gfx900}" \
     && cp Makefile.config.example Makefile.config \
     && IFS=';' read -ra settings <<< "${MAKEFILE_CONFIG}" \

@@ -16,6 +16,7 @@ from docker.errors import APIError, DockerException, ImageNotFound, NotFound
 from urllib3.exceptions import HTTPError
 
 from rocm_accept.errors import InputError, NotReady
+from rocm_accept.validators.diagnosis import diagnose
 
 DOCKERFILES = Path(__file__).parents[1] / "docker"
 PROVENANCE_FILE = "/etc/rocm-accept-provenance"
@@ -165,7 +166,9 @@ def _failure(reference: str, error: BaseException, log_path: Path) -> str:
     output = lines[steps[-1] + 1 if steps else 0 : -1]
     output = [line for line in output if not line.startswith((" --->", "Removing intermediate"))]
     tail = "".join(f"\n  {line[:200]}" for line in output[-5:] or [_reason(error)])
-    return f"The image {reference} failed to build{where}:{tail}\nThe whole log is in {log_path}"
+    known = [finding for finding in diagnose(enumerate(output, 1)) if finding.blocks]
+    advice = f"\n{known[0].cause} {known[0].next_step}" if known else ""
+    return f"The image {reference} failed to build{where}:{tail}{advice}\nThe whole log is in {log_path}"
 
 
 def _reason(error: BaseException) -> str:
