@@ -17,6 +17,8 @@ checks:
     metric: test/accuracy
     where: {iteration: 4000}
     above: 0.70
+    # There are 10,000 test images. Caffe adds up in float32, and may print exactly 7,000 as 0.700001.
+    decimals: 4
     # The rate never decays, so the last accuracy moves by a point or two from seed to seed.
     # `verify` tries two more seeds for a result from 0.68 to 0.70.
     near_miss: 0.02

@@ -116,6 +116,7 @@ class Check(Limits):
     )
     group_by: Texts = Field(default=[])
     overrides: list[Override] = Field(default=[])
+    decimals: int | None = Field(default=None, ge=0, le=15, description="Round each value to this many first")
     near_miss: Margin | None = None
     required: bool = True
     severity: Literal["error", "warning"] = "error"

@@ -50,7 +50,7 @@ def split_blocks(blocks: Iterable[Block]) -> Iterator[Line]:
     return chain.from_iterable(enumerate(text.split("\n"), first) for first, text in blocks)
 
 
-def read_blocks(stream: IO[bytes], source: str = "the log") -> Iterator[Block]:
+def read_blocks(stream: IO[bytes], source: str = "the log", *, keep_prefixes: bool = False) -> Iterator[Block]:
     text = io.TextIOWrapper(stream, encoding="utf-8", errors="ignore")
     number, size = 1, 0
     try:
@@ -62,7 +62,8 @@ def read_blocks(stream: IO[bytes], source: str = "the log") -> Iterator[Block]:
                 raise InputError(f"{source}:{last}: a line is longer than the limit of {MAX_LINE >> 20} MiB")
             if size > MAX_LOG:
                 raise InputError(f"{source}: larger than the limit of {MAX_LOG >> 30} GiB for a log")
-            yield number, _clean(block)
+            block = _printable(block)
+            yield number, block if keep_prefixes else _without_prefixes(block)
             number = last + 1
     finally:
         # The stream is the caller's to close.
@@ -70,12 +71,16 @@ def read_blocks(stream: IO[bytes], source: str = "the log") -> Iterator[Block]:
             text.detach()
 
 
-def _clean(block: str) -> str:
+def _printable(block: str) -> str:
     if "\x1b" in block:
         block = _ESCAPES.sub("", block)
     for character in _STRAY:
         if character in block:
             block = block.replace(character, "")
+    return block
+
+
+def _without_prefixes(block: str) -> str:
     block = "\n" + block
     if "\t" in block:
         block = _JOB_AND_STEP.sub("\n", block)

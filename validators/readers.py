@@ -22,11 +22,13 @@ def reader_named(name: str) -> Reader:
         from .documents import suggest
 
         raise InputError(f"there is no reader named {name}; {suggest(name, READERS)}")
-    return _read_mlperf if name == "mlperf" else _module(name).read
+    return read_mlperf if name == "mlperf" else _module(name).read
 
 
-def recognise(lines: Iterable[Line]) -> tuple[str | None, Iterator[Line]]:
-    """The format's name, and the lines from shortly before its first sign. A CI job may print much else first."""
+def recognise(
+    lines: Iterable[Line], passed_over: Callable[[list[Line]], None] = lambda _: None
+) -> tuple[str | None, Iterator[Line]]:
+    """The format's name, and the lines from well before its first sign. A CI job may print much else first."""
     rest = iter(lines)
     before: list[Line] = []
     while window := _window(rest):
@@ -34,15 +36,20 @@ def recognise(lines: Iterable[Line]) -> tuple[str | None, Iterator[Line]]:
             recognises = _module(name).recognises
             if any(recognises(text) for _, text in window):
                 return name, chain(before, window, rest)
+        passed_over(before)
         before = window
     return None, iter(before)
 
 
 def read_any(lines: Iterable[Line]) -> Iterator[Event]:
     name, lines = recognise(lines)
-    # With no sign of any format, Caffe's reader can still tell a crash, and the five classes without their heading.
-    for event in reader_named(name or "caffe")(lines):
-        unknown = name is None and isinstance(event, Ending) and event.kind is End.CUT_OFF
+    return (reader_named(name) if name else read_unknown)(lines)
+
+
+def read_unknown(lines: Iterable[Line]) -> Iterator[Event]:
+    """With no sign of any format, Caffe's reader can still tell a crash, and five classes without their heading."""
+    for event in reader_named("caffe")(lines):
+        unknown = isinstance(event, Ending) and event.kind is End.CUT_OFF
         yield Ending(End.CUT_OFF, "the log holds no output of Caffe, MLPerf or a payload") if unknown else event
 
 
@@ -76,10 +83,10 @@ def _window(lines: Iterator[Line]) -> list[Line]:
     return window
 
 
-def _read_mlperf(lines: Iterable[Line]) -> Iterator[Event]:
+def read_mlperf(lines: Iterable[Line], model: str | None = None) -> Iterator[Event]:
     from .mlperf.reader import read
 
-    return read(_every_line(lines))
+    return read(_every_line(lines), model)
 
 
 def _every_line(lines: Iterable[Line]) -> Iterator[str]:

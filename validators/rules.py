@@ -90,6 +90,8 @@ def known_facts(stated: Mapping[str, Scalar], given: Mapping[str, Scalar]) -> di
     known = {name: value for name, value in (*stated.items(), *given.items()) if value not in (None, "")}
     if "device_name" in known and known.get("device") != "cpu":
         known.setdefault("gpu_model", known["device_name"])
+    if "torch_version" in known:
+        known.setdefault("family", "pytorch")
     if "gfx" in known:
         # The runtime adds features to the target: gfx90a:sramecc+:xnack-.
         known["gfx"] = str(known["gfx"]).partition(":")[0]

@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .expectations import Check
 from .model import InputError, Sample, Scalar
@@ -44,6 +44,8 @@ class Tally:
         if not self.check.selects(metadata):
             self.passed_over = sample
             return
+        if self.check.decimals is not None:
+            sample = replace(sample, value=round(sample.value, self.check.decimals))
         key = tuple(map(metadata.get, self._keys))
         if key not in self.groups:
             self._has_room(len(self.groups))

@@ -84,7 +84,9 @@ class Attempt:
         self.training.discard(thread)
         self.done = self.done or Ending(End.COMPLETED, line=line)
         planned = self.facts.get("iterations")
-        if self.iteration is not None and not (isinstance(planned, int) and planned >= self.iteration):
+        # With no display and no last test, a run goes on past the last iteration that it mentions.
+        reached_plan = isinstance(planned, int) and planned >= (self.iteration or 0) and not self.stopped
+        if self.iteration is not None and not reached_plan:
             yield self.state("iterations", self.iteration, line)
 
     def ending(self) -> Ending:

@@ -99,10 +99,13 @@ class _Reader:
         return stage < reached or stage == reached <= Stage.SOLVER
 
     def finish(self) -> Iterator[Event]:
-        endings = [self.attempt.ending()]
+        attempt = self.attempt
+        if attempt.stopped and any(_says_converged(event, attempt.stopped) for event in self.wrapper):
+            attempt.stopped, attempt.training = None, set()
+        endings = [attempt.ending()]
         for event in self.wrapper:
             # What Caffe says of itself outranks what its wrapper expected.
-            if isinstance(event, Fact) and event.name not in self.attempt.facts:
+            if isinstance(event, Fact) and event.name not in attempt.facts:
                 yield event
             elif isinstance(event, Sample):
                 endings += filter(None, [jsonl.divergence(event)])
@@ -111,3 +114,8 @@ class _Reader:
                 endings.append(event)
         gravity = (End.DIVERGED, End.CRASHED, End.CUT_OFF, End.COMPLETED)
         yield min(endings, key=lambda candidate: gravity.index(candidate.kind))
+
+
+def _says_converged(event: Event, stop: Ending) -> bool:
+    """A wrapper stops Caffe by a signal once the loss is low enough, and says so afterwards."""
+    return event == Fact("stop_reason", "converged") and (event.line or 0) > (stop.line or 0)

@@ -1,0 +1,1 @@
+"""Logs made anywhere: opening them, and printing their verdicts and samples."""
