@@ -41,8 +41,8 @@ def recognises(line: str) -> bool:
 def read(lines: Iterable[str], model: str | None = None) -> Iterator[Event]:
     """`model` overrides what the log says, or stands in where it says nothing."""
     run = _Run()
+    timestamp = None  # a plain line has no time of its own, and takes that of the record before it
     for number, line in enumerate(lines, 1):
-        timestamp = None
         if (form := format_of(line)) and (parsed := _parse(line, form)):
             if run.is_followed_by(parsed):
                 yield from run.events(model)

@@ -67,6 +67,11 @@ def test_an_unlisted_model_counts_no_interval_twice_and_can_be_named():
     assert values(lines, "speed", model="ResNet") == [7, 7]
 
 
+def test_a_plain_line_takes_the_time_of_the_record_before_it():
+    lines = ["Tok/s 1", mllog("run_start", time=5000), "Tok/s 2"]
+    assert [each.timestamp for each in samples(lines)] == [None, 5]
+
+
 def test_accuracy_in_mllog_lines():
     lines = [
         mllog("eval_accuracy", {"BBOX": 0.25, "SEGM": 0.125}, 10_000, epoch_num=1),
