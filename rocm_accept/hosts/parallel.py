@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
 from rocm_accept.errors import NotReady
@@ -12,15 +12,21 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def side_by_side(items: Iterable[T], work: Callable[[T], R], limit: int, cancel: threading.Event) -> list[R]:
+def side_by_side(
+    items: Iterable[T], work: Callable[[T], R], limit: int, cancel: threading.Event | None = None
+) -> list[R]:
     """On an interrupt or an error, set `cancel` and wait for the workers to clean up."""
-    with ThreadPoolExecutor(limit) as pool:
+    with ThreadPoolExecutor(max(limit, 1)) as pool:
         try:
-            return list(pool.map(work, items))
+            futures = [pool.submit(work, item) for item in items]
+            for future in as_completed(futures):
+                future.result()
         except BaseException:
-            cancel.set()
+            if cancel:
+                cancel.set()
             pool.shutdown(cancel_futures=True)
             raise
+    return [future.result() for future in futures]
 
 
 def each(
@@ -32,5 +38,5 @@ def each(
         except NotReady as error:
             return error
 
-    results = side_by_side(hosts, attempt, limit, cancel or threading.Event())
+    results = side_by_side(hosts, attempt, limit, cancel)
     return {host.name: result for host, result in zip(hosts, results, strict=True)}

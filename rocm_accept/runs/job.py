@@ -9,6 +9,9 @@ from functools import cached_property
 
 from rocm_accept.validators.model import Scalar
 
+# The stack of a job that runs on the ROCm installed on the host, beside the one in the container.
+HOST_STACK = "host"
+
 
 def folder_name(text: str) -> str:
     """Text made safe for one path component."""
@@ -30,3 +33,10 @@ class Job:
     def id(self) -> str:
         digest = hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()[:10]
         return f"{folder_name(self.host)}-{folder_name(self.workload)}-{digest}"
+
+    @property
+    def title(self) -> str:
+        where = [self.gpus[0]] if len(self.gpus) == 1 else []
+        where += ["on the host's ROCm"] * (self.stack == HOST_STACK)
+        counts = [f"{name} {n}" for name, n in (("repetition", self.repetition), ("attempt", self.attempt)) if n > 1]
+        return " ".join([self.host, self.workload, *where, *counts])

@@ -23,6 +23,8 @@ class Plan:
     checksums: Mapping[str, str] = field(default_factory=dict)
     # Pass marks and workloads that were not the toolkit's own.
     overrides: tuple[str, ...] = ()
+    # Faults were injected on purpose.
+    drill: bool = False
     format_version: int = FORMAT_VERSION
 
 
@@ -63,6 +65,16 @@ class HostPlan:
     # Why the host could not be made ready, or could not go on.
     problem: str = ""
     checksums: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class CommandRecord:
+    argv: tuple[str, ...]
+    env: Mapping[str, str]
+    # The digest of each input's content.
+    inputs: Mapping[str, str]
+    time_limit: float
+    silence_limit: float
 
 
 class Stop(StrEnum):

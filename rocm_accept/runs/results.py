@@ -4,12 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rocm_accept.probes.machine import Machine
 from rocm_accept.runs.job import Job
 from rocm_accept.runs.records import HostPlan, JobEnding, Plan
 from rocm_accept.validators.expectations import Expectation
 from rocm_accept.validators.model import Finding, Sample, Scalar
+
+if TYPE_CHECKING:
+    from rocm_accept.comparison.baseline import Baseline
 
 
 class Verdict(StrEnum):
@@ -59,6 +63,10 @@ class HostResult:
     userspace: str = ""
     # Sentences that bound the verdict: what was not tested, overridden or unverified.
     limits: Sequence[str] = ()
+    # The command line that verifies just this host again.
+    rerun: str = ""
+    # Whether the whole suite ran as published, on published data, with no fault injected.
+    whole: bool = True
 
     @property
     def name(self) -> str:
@@ -76,6 +84,7 @@ class RunResult:
     hosts: Sequence[HostResult]
     # By workload, as they were applied.
     expectations: Mapping[str, Expectation] = field(default_factory=dict)
+    baseline: "Baseline | None" = None
 
     @property
     def verdict(self) -> Verdict:

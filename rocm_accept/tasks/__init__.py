@@ -5,7 +5,20 @@ from importlib.util import find_spec
 
 from invoke.collection import Collection
 
-TASKS = ("setup", "verify", "doctor", "shell", "check", "samples", "report", "compare", "drill", "bundle", "grid", "analyze")
+TASKS = (
+    "setup",
+    "verify",
+    "doctor",
+    "shell",
+    "check",
+    "samples",
+    "report",
+    "compare",
+    "drill",
+    "bundle",
+    "grid",
+    "analyze",
+)
 
 namespace = Collection()
 for _name in TASKS:

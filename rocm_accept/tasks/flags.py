@@ -31,6 +31,7 @@ FLAGS: dict[str, tuple[type, str]] = {
     "param": (list, "Change a workload's parameter: WORKLOAD.NAME=VALUE. Such a run is never ACCEPTED. Repeatable."),
     "duration": (str, "How long the soak lasts, such as 90s, 30m or 8h."),
     "baseline": (str, "Reject a host that is slower or worse than in this earlier run."),
+    "tolerance": (str, "How much slower than the baseline is tolerated: a percentage or a file. Default: 5%."),
     "resume": (str, "Finish this interrupted run."),
     "expect": (str, "A folder of pass marks that replace the built-in ones of the same name."),
     "expect_host": (str, "A host expectation (see doctor) that each machine must match."),
@@ -62,7 +63,8 @@ class SettingsTask(Task[Callable[..., None]]):
 def _argument(name: str) -> Argument:
     kind, text = FLAGS[name]
     default = {bool: False, list: []}.get(kind)
-    return Argument(names=[name.replace("_", "-")], attr_name=name, kind=kind, default=default, help=text)
+    alias = name if "_" in name else None
+    return Argument(names=[name.replace("_", "-")], attr_name=alias, kind=kind, default=default, help=text)
 
 
 def settings_task(*flags: str, **options: Any) -> Callable[[Callable[..., None]], SettingsTask]:

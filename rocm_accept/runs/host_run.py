@@ -1,0 +1,154 @@
+"""One host's part of a run: get ready, write the plan, run the jobs that have no ending."""
+
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rocm_accept.errors import NotReady
+from rocm_accept.hosts.holds import try_lock
+from rocm_accept.hosts.parallel import side_by_side
+from rocm_accept.runs.board import Board, note
+from rocm_accept.runs.executing import end_job, execute
+from rocm_accept.runs.folder import BUILD_LOG, HOST_PLAN, SURVEY, checksums, write_record
+from rocm_accept.runs.inputs import Supply, distinct_inputs
+from rocm_accept.runs.job import HOST_STACK, Job
+from rocm_accept.runs.judge_host import stops_all_jobs
+from rocm_accept.runs.judge_job import judge_job
+from rocm_accept.runs.near_misses import further_attempts
+from rocm_accept.runs.planning import job_command, plan_jobs
+from rocm_accept.runs.records import HostPlan, StackRecord, Stop
+from rocm_accept.runs.results import JobResult
+from rocm_accept.runs.resuming import check_same_stack, needs_running, set_aside, started_plan
+from rocm_accept.runs.stored import StoredRun
+from rocm_accept.runs.supervisor import Cancelled
+from rocm_accept.runs.targets import Target
+from rocm_accept.settings import Settings
+from rocm_accept.stacks.native import NativeLauncher
+from rocm_accept.stacks.preparation import ReadyStack, make_ready
+from rocm_accept.validators.documents import as_number
+
+
+@dataclass(frozen=True)
+class Session:
+    """What the hosts of a run share."""
+
+    run: StoredRun
+    settings: Settings
+    supplies: Mapping[tuple[str, str], Supply]
+    board: Board
+
+
+class HostRun:
+    def __init__(self, session: Session, target: Target) -> None:
+        self.session, self.target = session, target
+        self.run, self.place, self.cancel = session.run, target.place, session.board.cancel
+        self.name = target.place.host.name
+        self.folder = self.run.folder.host(self.name)
+        self._plan_lock = threading.RLock()
+        self.plan = started_plan(self.run, self.name) or self._first_plan()
+
+    def carry_out(self) -> None:
+        self._amend(problem="")
+        if stops_all_jobs(self.run, self.plan, self.target.survey):
+            return
+        try:
+            stacks = self._get_ready()
+            with self._gpus_locked():
+                # The GPUs side by side, each with its own jobs; then the jobs that want them all.
+                lanes = list(dict.fromkeys(job.gpus for job in self.plan.jobs))
+                for group in ([lane for lane in lanes if len(lane) <= 1], [lane for lane in lanes if len(lane) > 1]):
+                    side_by_side(group, lambda lane: self._run_lane(lane, stacks), len(group))
+        except NotReady as error:
+            self._amend(problem=str(error))
+
+    def _first_plan(self) -> HostPlan:
+        stack = self.place.stack
+        write_record(self.folder / SURVEY, self.target.survey)
+        data = {record.name: record for name in self.target.programs for record in self._supply(name).data}
+        return HostPlan(
+            self.name,
+            StackRecord(stack.name, stack.family, stack.launcher, stack.uses_gpu),
+            self.target.suite,
+            tuple(gpu.id for gpu in self.place.gpus),
+            plan_jobs(self.target, self.session.settings, self.run.library),
+            self.target.not_applicable,
+            self.target.left_out,
+            tuple(data.values()),
+            checksums=checksums(self.folder, [self.folder / SURVEY]),
+        )
+
+    def _amend(self, **changes: Any) -> None:
+        with self._plan_lock:
+            self.plan = replace(self.plan, **changes)
+            write_record(self.folder / HOST_PLAN, self.plan)
+
+    def _supply(self, workload: str) -> Supply:
+        return self.session.supplies[self.place.stack.family, workload]
+
+    def _get_ready(self) -> dict[str, ReadyStack]:
+        with self.session.board.row(f"{self.name} {self.place.stack.name}") as row:
+            ready = make_ready(self.place, self.session.settings, self.run.plan.id, self.folder / BUILD_LOG, row.step)
+            assert self.plan.stack
+            record = replace(self.plan.stack, image=ready.image, image_id=ready.image_id, provenance=ready.provenance)
+            check_same_stack(self.plan.stack, record)
+            self._amend(stack=record)
+            stacks = {record.name: ready, HOST_STACK: ReadyStack(NativeLauncher(self.place.host, self.place.machine))}
+            for name, stack in stacks.items():
+                row.step("copying inputs")
+                supplies = [self._supply(job.workload) for job in self.plan.jobs if job.stack == name]
+                stack.launcher.stage(distinct_inputs(supplies))
+        return stacks
+
+    @contextmanager
+    def _gpus_locked(self) -> Iterator[None]:
+        with ExitStack() as locks:
+            # In one order for all, so that two runs cannot each wait for the other.
+            for gpu in sorted(self.plan.gpus):
+                deadline = time.monotonic() + self.session.settings.gpu_wait
+                with self.session.board.row(f"{self.name} {gpu}") as row:
+                    while not (lock := self._lock(gpu)):
+                        row.step("waiting for another run that has this GPU")
+                        if time.monotonic() > deadline:
+                            raise NotReady(f"another run holds the GPU {gpu}; wait for it, or raise gpu_wait")
+                locks.enter_context(lock)
+            yield
+
+    def _lock(self, gpu: str) -> ExitStack | None:
+        with ExitStack() as held:
+            return held.pop_all() if held.enter_context(try_lock(self.place.host, f"gpu-{gpu}", wait=1)) else None
+
+    def _run_lane(self, gpus: Sequence[str], stacks: Mapping[str, ReadyStack]) -> None:
+        for job in [job for job in self.plan.jobs if job.gpus == gpus and job.attempt == 1]:
+            more = further_attempts(self._finish(job, stacks[job.stack]))
+            with self._plan_lock:
+                self._amend(jobs=(*self.plan.jobs, *(attempt for attempt in more if attempt not in self.plan.jobs)))
+            for attempt in more:
+                self._finish(attempt, stacks[job.stack])
+
+    def _finish(self, job: Job, stack: ReadyStack) -> JobResult:
+        if self.cancel.is_set():
+            raise Cancelled
+        started, new = time.time(), needs_running(self.run.folder, job)
+        if new:
+            set_aside(self.run.folder, job, self.place.host)
+            self._run_job(job, stack)
+        result = judge_job(self.run, self.plan, self.place.machine, job)
+        if new:
+            blocking = [finding.id for finding in result.findings if finding.blocks]
+            outcome = f"did not pass ({', '.join(blocking[:3])})" if blocking else "passed"
+            note(f"{job.title}: {outcome} in {time.time() - started:.0f} s")
+        return result
+
+    def _run_job(self, job: Job, stack: ReadyStack) -> None:
+        folder, supply = self.run.folder.job(job), self._supply(job.workload)
+        if supply.problem:
+            end_job(folder, Stop.NOT_RUN, None, time.time(), supply.problem)
+            return
+        command = job_command(job, self.target, self.run.library, stack.python)
+        command = replace(command, env={**command.env, **stack.env}, inputs=supply.inputs)
+        gpus = [gpu for gpu in self.place.gpus if gpu.id in job.gpus]
+        with self.session.board.row(job.title, as_number(job.parameters.get("iterations"))) as row:
+            execute(command, stack.launcher, self.place.host, gpus, folder, self.cancel, row.follow)

@@ -1,0 +1,38 @@
+"""The only way to a verdict: a pure function of a run folder and pass marks."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rocm_accept.comparison.baseline import Baseline
+from rocm_accept.comparison.fleet import fleet_findings
+from rocm_accept.comparison.regressions import baseline_findings
+from rocm_accept.runs.folder import RunFolder, altered, read_record
+from rocm_accept.runs.judge_host import concluded, judge_host, untested
+from rocm_accept.runs.judge_job import altered_finding, expectation_of
+from rocm_accept.runs.records import HostPlan
+from rocm_accept.runs.results import HostResult, RunResult
+from rocm_accept.runs.stored import StoredRun, open_run, read_plan
+from rocm_accept.runs.waivers import waive
+from rocm_accept.validators.model import Finding
+from rocm_accept.workloads.library import Library
+
+
+def judge_run(folder: Path, expect_dir: Path | None = None, waivers: Path | None = None) -> RunResult:
+    """It walks the plan, not the logs, so a job that left nothing cannot pass."""
+    root = Path(folder).absolute()
+    plan = read_plan(root)
+    if changed := altered(root, plan.checksums):
+        bare = StoredRun(RunFolder(root), plan, Library({}, {}, {}), (), None)
+        findings = [altered_finding(bare, path) for path in changed]
+        return RunResult(root, plan, [untested(bare, HostPlan(name), findings) for name in plan.hosts])
+    run = open_run(root, expect_dir, waivers)
+    baseline = read_record(run.folder.baseline, Baseline) if run.folder.baseline.name in plan.checksums else None
+    hosts = [judge_host(run, name) for name in plan.hosts]
+    across = fleet_findings(hosts)
+
+    def comparisons(host: HostResult) -> Sequence[Finding]:
+        findings = [*across.get(host.name, ()), *(baseline_findings(baseline, host) if baseline and host.jobs else ())]
+        return waive(findings, run.waivers, host.name, plan.created)
+
+    expectations = {job.workload: expectation_of(run, host.plan, job) for host in hosts for job in host.plan.jobs}
+    return RunResult(root, plan, [concluded(host, comparisons(host)) for host in hosts], expectations, baseline)

@@ -1,0 +1,152 @@
+"""From one host's evidence to its findings and its verdict."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from rocm_accept.errors import InputError
+from rocm_accept.probes.describe import describe
+from rocm_accept.probes.examine import STOPPERS, Needs, examine
+from rocm_accept.probes.judge_watch import unclaimed_faults
+from rocm_accept.probes.machine import Machine
+from rocm_accept.probes.survey import Survey
+from rocm_accept.runs.device_evidence import DEVICE
+from rocm_accept.runs.folder import HOST_PLAN, SURVEY, altered, read_record
+from rocm_accept.runs.job import HOST_STACK
+from rocm_accept.runs.judge_job import altered_finding, expectation_of, judge_job
+from rocm_accept.runs.near_misses import settle
+from rocm_accept.runs.records import HostPlan
+from rocm_accept.runs.rerun import rerun_command
+from rocm_accept.runs.results import HostResult, JobResult, Verdict
+from rocm_accept.runs.scope import limits, ran_whole
+from rocm_accept.runs.stored import StoredRun
+from rocm_accept.runs.waivers import waive
+from rocm_accept.validators.model import Finding, Outcome
+
+
+def machine_findings(run: StoredRun, plan: HostPlan, seen: Survey, userspace: str = "") -> list[Finding]:
+    assert plan.stack
+    needs = Needs(
+        gpu=plan.stack.uses_gpu,
+        docker=plan.stack.launcher == "docker",
+        gpus=plan.gpus,
+        driver=run.plan.settings.get("driver", ""),
+        userspace=userspace,
+        expectation=run.host_expectation,
+    )
+    source = run.folder.relative(run.folder.host(plan.host) / SURVEY)
+    return [replace(finding, file=source) for finding in _waived(run, plan, examine(seen, needs))]
+
+
+def stops_all_jobs(run: StoredRun, plan: HostPlan, seen: Survey) -> bool:
+    return any(finding.blocks and finding.id in STOPPERS for finding in machine_findings(run, plan, seen))
+
+
+def judge_host(run: StoredRun, name: str) -> HostResult:
+    """The verdict is provisional: `concluded` gives it, once the findings across hosts are in."""
+    folder = run.folder.host(name)
+    plan = HostPlan(name, problem="The run ended before it came to this host.")
+    try:
+        if (folder / HOST_PLAN).exists():
+            plan = read_record(folder / HOST_PLAN, HostPlan)
+        if changed := altered(folder, plan.checksums):
+            return untested(run, plan, [altered_finding(run, path) for path in changed])
+        if not plan.stack:
+            return untested(run, plan, [_not_ready(plan)])
+        seen = read_record(folder / SURVEY, Survey)
+    except InputError as error:
+        return untested(run, plan, [altered_finding(run, folder, str(error))])
+    machine = describe(seen)
+    jobs = settle([judge_job(run, plan, machine, job) for job in plan.jobs], partial(expectation_of, run, plan))
+    userspace = _userspace(plan, jobs)
+    findings = machine_findings(run, plan, seen, userspace)
+    if plan.problem:
+        findings.append(_not_ready(plan))
+    if plan.problem or any(finding.blocks and finding.id in STOPPERS for finding in findings):
+        # One message for the cause, not one for each job that it kept from starting.
+        unstarted = [job for job in jobs if not run.folder.job(job.job).exists()]
+        jobs = [replace(job, findings=()) if job in unstarted else job for job in jobs]
+    findings += _waived(run, plan, _faults_between_jobs(run, plan, machine, jobs))
+    jobs = [replace(job, findings=_waived(run, plan, job.findings)) for job in jobs]
+    return HostResult(
+        plan,
+        machine,
+        Verdict.INCONCLUSIVE,
+        findings,
+        jobs,
+        userspace,
+        limits(run, plan, machine, jobs),
+        rerun_command(run.plan, plan),
+        ran_whole(run.plan, plan),
+    )
+
+
+def concluded(host: HostResult, more: Sequence[Finding] = ()) -> HostResult:
+    """The host with these further findings, and with the verdict that all its findings give."""
+    host = replace(host, findings=[*host.findings, *more])
+    if not any(finding.blocks for _, finding in host.all_findings()):
+        host = replace(host, findings=[*host.findings, *_gaps(host)])
+    return replace(host, verdict=_verdict(host))
+
+
+def _verdict(host: HostResult) -> Verdict:
+    blocking = {finding.outcome for _, finding in host.all_findings() if finding.blocks}
+    if Outcome.FAIL in blocking:
+        return Verdict.REJECTED
+    if blocking or not host.plan.stack:
+        return Verdict.INCONCLUSIVE
+    if not host.plan.stack.uses_gpu:
+        return Verdict.REHEARSED
+    return Verdict.ACCEPTED if host.whole else Verdict.PARTIAL
+
+
+def _gaps(host: HostResult) -> Iterator[Finding]:
+    """That nothing failed is not enough."""
+
+    def gap(summary: str, next_step: str) -> Finding:
+        return Finding("evidence.missing", Outcome.INCONCLUSIVE, summary, next_step=next_step)
+
+    passed = [(job.job, finding) for job, finding in host.all_findings() if job and finding.outcome is Outcome.PASS]
+    if any(job.ending is None for job in host.jobs):
+        yield gap("Some jobs did not run.", "Finish the run with `verify --resume`.")
+    elif not any(finding.id.startswith(f"{job.workload}.") for job, finding in passed):
+        yield gap("No workload was checked on this host.", "Choose a workload that applies to this stack.")
+    elif host.plan.stack and host.plan.stack.uses_gpu:
+        shown = {gpu for job, finding in passed if finding.id == DEVICE for gpu in job.gpus}
+        if unshown := [gpu for gpu in host.plan.gpus if gpu not in shown] or ["a GPU"] * (not shown):
+            yield gap(f"No job shows that {', '.join(unshown)} did any work.", "Add a built-in workload to the suite.")
+
+
+def _waived(run: StoredRun, plan: HostPlan, findings: Sequence[Finding]) -> list[Finding]:
+    return waive(findings, run.waivers, plan.host, run.plan.created)
+
+
+def _not_ready(plan: HostPlan) -> Finding:
+    summary, _, rest = plan.problem.partition("\n")
+    return Finding(
+        "evidence.host",
+        Outcome.INCONCLUSIVE,
+        summary,
+        cause=rest,
+        next_step="Mend that, then finish the run with `verify --resume`.",
+    )
+
+
+def untested(run: StoredRun, plan: HostPlan, findings: Sequence[Finding]) -> HostResult:
+    return HostResult(plan, Machine(plan.host), Verdict.INCONCLUSIVE, findings, (), rerun=rerun_command(run.plan, plan))
+
+
+def _userspace(plan: HostPlan, jobs: Sequence[JobResult]) -> str:
+    said = {str(job.facts.get("rocm_version") or "") for job in jobs if job.job.stack != HOST_STACK} - {""}
+    return max(said, key=len, default=plan.stack.provenance.get("rocm_version", "") if plan.stack else "")
+
+
+def _faults_between_jobs(run: StoredRun, plan: HostPlan, machine: Machine, jobs: Sequence[JobResult]) -> list[Finding]:
+    selected = [gpu for gpu in machine.gpus if gpu.id in plan.gpus]
+    watched = {
+        run.folder.job(job.job): [gpu for gpu in selected if gpu.id in job.job.gpus] for job in jobs if job.ending
+    }
+    return [
+        replace(finding, file=finding.file.removeprefix(f"{run.folder.root}/"))
+        for finding in unclaimed_faults(watched, selected)
+    ]

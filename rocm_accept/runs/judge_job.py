@@ -1,0 +1,153 @@
+"""From one job's folder to its findings."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from rocm_accept.errors import InputError
+from rocm_accept.probes.judge_watch import judge_interrupted, judge_watch
+from rocm_accept.probes.machine import Gpu, Machine
+from rocm_accept.runs.device_evidence import device_findings
+from rocm_accept.runs.folder import COMMAND, ENDING, OUTPUT, altered, read_record
+from rocm_accept.runs.job import Job
+from rocm_accept.runs.judge_log import Log, explained, read_log, stop_finding
+from rocm_accept.runs.records import CommandRecord, HostPlan, JobEnding, Stop
+from rocm_accept.runs.rerun import rerun_command
+from rocm_accept.runs.results import JobResult
+from rocm_accept.runs.stored import StoredRun
+from rocm_accept.runs.waivers import waive
+from rocm_accept.validators.expectations import Expectation
+from rocm_accept.validators.model import Finding, Outcome
+from rocm_accept.validators.rules import Context, apply, recipe_id
+from rocm_accept.workloads.schema import Program
+
+
+def altered_finding(run: StoredRun, path: Path, why: str = "") -> Finding:
+    name = run.folder.relative(path)
+    return Finding(
+        "evidence.altered",
+        Outcome.INCONCLUSIVE,
+        why or f"{name} {'no longer matches its recorded checksum' if path.exists() else 'is missing'}.",
+        cause="The folder was edited, or damaged when it was copied.",
+        next_step="Judge the original run folder, or run again.",
+        file=name,
+    )
+
+
+def program_of(run: StoredRun, host: HostPlan, job: Job) -> Program:
+    assert host.stack
+    program = run.library.workloads[job.workload].program(host.stack.family)
+    assert program
+    return program
+
+
+def expectation_of(run: StoredRun, host: HostPlan, job: Job) -> Expectation:
+    return run.library.expectation(job.workload, program_of(run, host, job))
+
+
+def judge_job(run: StoredRun, host: HostPlan, machine: Machine, job: Job) -> JobResult:
+    judge = _JobJudge(run, host, machine, job)
+    try:
+        result = judge.result()
+    except InputError as error:
+        result = JobResult(job, None, [altered_finding(run, judge.folder, str(error))])
+    findings = waive(result.findings, run.waivers, host.host, run.plan.created)
+    return replace(result, findings=findings, rerun=rerun_command(run.plan, host, job))
+
+
+class _JobJudge:
+    def __init__(self, run: StoredRun, host: HostPlan, machine: Machine, job: Job) -> None:
+        self.run, self.job, self.name = run, job, job.workload
+        self.folder = run.folder.job(job)
+        self.gpus: Sequence[Gpu] = [gpu for gpu in machine.gpus if gpu.id in job.gpus]
+        self.program = program_of(run, host, job)
+        self.expectation = expectation_of(run, host, job)
+        assert host.stack
+        self.uses_gpu = host.stack.uses_gpu
+        values = {**job.parameters, "stack": job.stack, "family": host.stack.family, "driver": machine.driver}
+        if self.gpus:
+            values |= {"gfx": self.gpus[0].gfx, "gpu_model": self.gpus[0].model, "gpu_count": len(self.gpus)}
+        self.context = Context(values=values, demand_recipe=True)
+
+    def result(self) -> JobResult:
+        earlier = [finding for place in self.run.folder.unfinished_tries(self.job) for finding in self._faults(place)]
+        if not (self.folder / ENDING).exists():
+            return self._unfinished(earlier)
+        ending = read_record(self.folder / ENDING, JobEnding)
+        # A file that the ending does not list is as little to be trusted as one that changed.
+        unlisted = [self.folder / OUTPUT] * (ending.stop is not Stop.NOT_RUN and OUTPUT not in ending.checksums)
+        if changed := altered(self.folder, ending.checksums) + unlisted:
+            return JobResult(self.job, ending, [altered_finding(self.run, path) for path in changed])
+        command = read_record(self.folder / COMMAND, CommandRecord) if COMMAND in ending.checksums else None
+        log = read_log(self.folder / OUTPUT, self.program)
+        findings = self._located(self._program_findings(ending, command, log), self.folder)
+        telemetry, watched = judge_watch(self.folder, self.gpus)
+        if ending.stop is Stop.NOT_RUN:
+            watched = [finding for finding in watched if finding.outcome is Outcome.FAIL]
+        return JobResult(
+            self.job,
+            ending,
+            [*findings, *self._located(watched, self.folder), *earlier],
+            [*log.reading.samples, *telemetry],
+            {name: fact.value for name, fact in log.reading.facts.items()},
+            command.argv if command else (),
+        )
+
+    def _program_findings(self, ending: JobEnding, command: CommandRecord | None, log: Log) -> list[Finding]:
+        if stop := stop_finding(self.name, ending, command, log):
+            checks = apply(self.name, self._settled_checks(), log.reading, self.context)
+            return explained(stop, self._allowing_experiments(checks), log.diagnoses, f"{self.name}.completed")
+        findings = self._allowing_experiments(apply(self.name, self.expectation, log.reading, self.context))
+        if self.uses_gpu:
+            workload, rocm = self.run.library.workloads[self.name], self.run.plan.settings.get("rocm", "")
+            findings += device_findings(workload, log.reading.facts, self.gpus, rocm)
+        if ending.detail:
+            summary = f"{self.name} finished, but clearing up after it failed: {ending.detail}"
+            findings.append(Finding(f"{self.name}.clean-up", Outcome.WARNING, summary))
+        return [*findings, *log.diagnoses]
+
+    def _allowing_experiments(self, findings: Iterable[Finding]) -> list[Finding]:
+        """A recipe that the user changed on purpose is no fault of the machine's; it costs the acceptance instead."""
+        if self.name not in self.run.plan.settings.get("parameters", {}):
+            return list(findings)
+        return [
+            replace(finding, outcome=Outcome.WARNING, cause="A parameter was changed for this run.", next_step="")
+            if finding.id == recipe_id(self.name) and finding.outcome is Outcome.FAIL
+            else finding
+            for finding in findings
+        ]
+
+    def _settled_checks(self) -> Expectation:
+        """The checks that a log cut short can already fail: more samples could not have mended them."""
+        checks = [check for check in self.expectation.checks if check.take == "every"]
+        return self.expectation.model_copy(update={"checks": checks})
+
+    def _unfinished(self, earlier: Sequence[Finding]) -> JobResult:
+        started = (self.folder / COMMAND).exists()
+        finding = Finding(
+            "evidence.missing",
+            Outcome.INCONCLUSIVE,
+            f"{self.name} {'was started and did not finish' if started else 'did not run'}.",
+            next_step="Finish the run with `verify --resume`.",
+        )
+        return JobResult(self.job, None, [finding, *self._faults(self.folder), *earlier])
+
+    def _faults(self, place: Path) -> list[Finding]:
+        """What an unfinished try had already shown. Running it again must not turn that into a pass."""
+        if not (place / OUTPUT).exists():
+            return []
+        log = read_log(place / OUTPUT, self.program, whole_lines_only=not _ends_in_newline(place / OUTPUT))
+        checks = self._allowing_experiments(apply(self.name, self._settled_checks(), log.reading, self.context))
+        failures = [replace(f, near_miss=False) for f in (*checks, *log.diagnoses) if f.outcome is Outcome.FAIL]
+        return self._located([*failures, *judge_interrupted(place, self.gpus)], place)
+
+    def _located(self, findings: Iterable[Finding], place: Path) -> list[Finding]:
+        prefix = self.run.folder.relative(place)
+        has_log = (place / OUTPUT).exists()
+        return [replace(f, file=f"{prefix}/{f.file or OUTPUT}") if f.file or has_log else f for f in findings]
+
+
+def _ends_in_newline(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 1, 0))
+        return file.read() in (b"\n", b"")

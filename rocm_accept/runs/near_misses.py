@@ -1,0 +1,79 @@
+"""A result just under its mark is run twice more, and the median is judged. Nothing else is ever retried."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from rocm_accept.runs.job import Job
+from rocm_accept.runs.results import JobResult
+from rocm_accept.validators.expectations import Expectation
+from rocm_accept.validators.model import Finding, Outcome
+from rocm_accept.validators.rules import judge_median
+
+ATTEMPTS = 3
+# Far from the seeds of the other repetitions, which count up from the first.
+SEED_STEP = 100_003
+KNOWN_ANSWER = "known-answer"
+
+
+def further_attempts(first: JobResult) -> list[Job]:
+    blocking = [finding for finding in first.findings if finding.blocks]
+    if first.job.attempt > 1 or not blocking or not all(finding.near_miss for finding in blocking):
+        return []
+    job = first.job
+    return [replace(job, attempt=n + 1, seed=job.seed + n * SEED_STEP) for n in range(1, ATTEMPTS)]
+
+
+def settle(results: Sequence[JobResult], expectation_of: Callable[[Job], Expectation]) -> list[JobResult]:
+    """Each attempt stays in sight as a warning, and the first carries the judgement of the median."""
+    by_id = {result.job.id: result for result in results}
+    for first in results:
+        later = [by_id.get(job.id) for job in further_attempts(first)]
+        if not later:
+            continue
+        attempts = [first, *(result for result in later if result)]
+        missed = {finding.id for finding in first.findings if finding.near_miss}
+        medians = [
+            _median(finding_id, attempts, expectation_of(first.job), _answers_known(results, first.job))
+            for finding_id in sorted(missed)
+        ]
+        for result in attempts:
+            findings = [_as_attempt(f) if f.near_miss and f.id in missed else f for f in result.findings]
+            by_id[result.job.id] = replace(result, findings=findings + medians * (result is first))
+    return list(by_id.values())
+
+
+def _as_attempt(finding: Finding) -> Finding:
+    summary = f"{finding.summary.rstrip('.')}. This is a near miss, so the median of {ATTEMPTS} attempts counts."
+    return replace(
+        finding, id=f"{finding.id}.attempt", outcome=Outcome.WARNING, summary=summary, cause="", next_step=""
+    )
+
+
+def _answers_known(results: Sequence[JobResult], job: Job) -> bool:
+    checks = [result for result in results if result.job.workload == KNOWN_ANSWER and result.job.gpus == job.gpus]
+    unpassed = (Outcome.FAIL, Outcome.INCONCLUSIVE)
+    return bool(checks) and not any(finding.outcome in unpassed for result in checks for finding in result.findings)
+
+
+def _median(finding_id: str, attempts: Sequence[JobResult], expectation: Expectation, answers_known: bool) -> Finding:
+    found = [f for result in attempts for f in result.findings if f.id == finding_id and f.value is not None]
+    if len(found) < ATTEMPTS:
+        return replace(
+            found[0],
+            outcome=Outcome.INCONCLUSIVE,
+            summary=f"A near miss needs {ATTEMPTS} attempts, and only {len(found)} gave a result.",
+            cause="",
+            next_step="Finish the run with `verify --resume`.",
+        )
+    first = attempts[0]
+    median = judge_median(first.job.workload, expectation, found, first.facts)
+    if median.outcome is Outcome.PASS or not median.near_miss:
+        return median
+    if not answers_known:
+        return replace(median, next_step=f"Run it together with {KNOWN_ANSWER}, which tells bad luck from bad sums.")
+    return replace(
+        median,
+        outcome=Outcome.INCONCLUSIVE,
+        cause="The known answers passed, and healthy seeds come this close to the mark; so this may be bad luck.",
+        next_step="Run it again with another --seed. If it stays under the mark, compare with a known-good driver.",
+    )

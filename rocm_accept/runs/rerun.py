@@ -1,0 +1,30 @@
+"""The command line that repeats a part of a run."""
+
+import shlex
+
+from rocm_accept.runs.job import Job
+from rocm_accept.runs.records import HostPlan, Plan
+
+_KEPT = ("driver", "rocm", "image", "native", "data_dir", "allow_unverified_data", "bundle", "workloads", "duration")
+_JUDGED_BY = ("expect", "expect_host", "waivers")
+
+
+def rerun_command(plan: Plan, host: HostPlan, job: Job | None = None) -> str:
+    settings = plan.settings
+    flags = {
+        "stack": host.stack.name if host.stack else settings.get("stack"),
+        "hosts": settings.get("hosts") and host.host,
+        "suite": None if job else settings.get("suite"),
+        "only": job.workload if job else ",".join(settings.get("only", ())),
+        "gpus": ",".join(job.gpus if job else settings.get("gpus", ())),
+        "seed": (job.seed != 1 and str(job.seed)) if job else settings.get("seed"),
+        **{name: settings.get(name) for name in (*_KEPT, *_JUDGED_BY)},
+    }
+    words = ["rocm-accept", "verify"]
+    for name, value in flags.items():
+        if value:
+            words += ["--" + name.replace("_", "-"), *([] if value is True else [str(value)])]
+    for workload, changes in settings.get("parameters", {}).items():
+        if not job or job.workload == workload:
+            words += [word for name, value in changes.items() for word in ("--param", f"{workload}.{name}={value}")]
+    return shlex.join(words)

@@ -1,0 +1,105 @@
+"""Resuming does only what is missing, on the same machine with the same settings, and forgets nothing."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from rocm_accept import __version__
+from rocm_accept.errors import InputError, NotReady
+from rocm_accept.hosts.host import Host
+from rocm_accept.probes.describe import describe
+from rocm_accept.probes.machine import Machine
+from rocm_accept.probes.survey import Survey
+from rocm_accept.probes.watch import recover_kernel_log
+from rocm_accept.runs.folder import ENDING, HOST_PLAN, SURVEY, RunFolder, read_record
+from rocm_accept.runs.job import Job
+from rocm_accept.runs.judge_host import machine_findings
+from rocm_accept.runs.records import HostPlan, JobEnding, Plan, StackRecord, Stop
+from rocm_accept.runs.stored import RECORDED_SETTINGS, StoredRun, recorded
+from rocm_accept.settings import Settings
+from rocm_accept.validators.documents import validate
+from rocm_accept.validators.model import Outcome
+
+# The run folder holds its own copies of these, so the originals may be gone.
+_COPIED = {"workloads", "expect", "expect_host", "waivers", "baseline"}
+
+
+@contextmanager
+def sole_writer(folder: RunFolder) -> Iterator[None]:
+    try:
+        lock = FileLock(folder.root / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"{folder.root} is still being written by another process") from None
+    with lock:
+        yield
+
+
+def resumed_settings(given: Settings, plan: Plan) -> Settings:
+    """The run's own settings. Those that are given again must agree with them."""
+    if plan.toolkit != __version__:
+        raise InputError(f"--resume: the run was started by rocm-accept {plan.toolkit}, and this is {__version__}")
+    now = recorded(given)
+    for name in sorted(given.model_fields_set & RECORDED_SETTINGS):
+        if now.get(name) != plan.settings.get(name):
+            raise InputError(
+                f"--resume: {name} was {plan.settings.get(name, 'not set')} and is now {now.get(name, 'not set')}. "
+                "Leave it out, or start a new run."
+            )
+    own = validate({k: v for k, v in plan.settings.items() if k not in _COPIED}, Settings, "--resume: the run's plan")
+    return given.model_copy(update={name: getattr(own, name) for name in own.model_fields_set})
+
+
+def started_plan(run: StoredRun, host: str) -> HostPlan | None:
+    """The host's plan, if anything was seen there that planning anew would forget."""
+    folder = run.folder.host(host)
+    if not (folder / HOST_PLAN).exists() or not (folder / SURVEY).exists():
+        return None
+    plan = read_record(folder / HOST_PLAN, HostPlan)
+    findings = machine_findings(run, plan, read_record(folder / SURVEY, Survey))
+    failed = any(finding.outcome is Outcome.FAIL for finding in findings)
+    return plan if failed or any(run.folder.job(job).exists() for job in plan.jobs) else None
+
+
+def _identity(machine: Machine) -> Mapping[str, Any]:
+    return {
+        "driver": (machine.driver, machine.driver_release),
+        "kernel": machine.kernel,
+        "ROCm": machine.rocm,
+        "set of GPUs": [(gpu.id, gpu.uuid) for gpu in machine.gpus],
+        "firmware": [gpu.firmware for gpu in machine.gpus],
+    }
+
+
+def check_same_machine(run: StoredRun, host: str, now: Machine) -> None:
+    if not started_plan(run, host):
+        return
+    before = _identity(describe(read_record(run.folder.host(host) / SURVEY, Survey)))
+    for name, value in _identity(now).items():
+        if value != before[name]:
+            raise InputError(f"--resume: the {name} of {host} has changed since the run began. Start a new run.")
+
+
+def check_same_stack(before: StackRecord, now: StackRecord) -> None:
+    if before.image_id and before.image_id != now.image_id:
+        raise NotReady(f"the image {now.image} has changed since the run began; start a new run")
+
+
+def needs_running(folder: RunFolder, job: Job) -> bool:
+    """A failure is final. Only a job that never had its chance runs again."""
+    ending = folder.job(job) / ENDING
+    return not ending.exists() or read_record(ending, JobEnding).stop is Stop.NOT_RUN
+
+
+def set_aside(folder: RunFolder, job: Job, host: Host) -> None:
+    """Keep what an unfinished try left, since a fault that it shows still counts."""
+    place, earlier = folder.job(job), folder.unfinished_tries(job)
+    left = [path for path in place.iterdir() if path not in earlier] if place.exists() else []
+    if not left:
+        return
+    recover_kernel_log(host, place)
+    kept = place / f"unfinished-{len(earlier) + 1}"
+    kept.mkdir()
+    for path in [path for path in place.iterdir() if path not in (*earlier, kept)]:
+        path.rename(kept / path.name)

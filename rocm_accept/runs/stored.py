@@ -1,0 +1,124 @@
+"""Starts a run folder, and opens one again with the workloads and pass marks that it holds."""
+
+import secrets
+import shutil
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rocm_accept import __version__
+from rocm_accept.errors import InputError
+from rocm_accept.probes.expectation import HostExpectation, load_host_expectation
+from rocm_accept.runs.folder import RunFolder, checksums, read_record, write_record
+from rocm_accept.runs.records import FORMAT_VERSION, Plan
+from rocm_accept.runs.waivers import Waiver, load_waivers
+from rocm_accept.settings import Settings
+from rocm_accept.workloads.library import BUILTIN, EXPECTED, Library, open_library, yaml_files
+
+if TYPE_CHECKING:
+    from rocm_accept.comparison.baseline import Baseline
+
+# What shapes a run's result. The others, such as mirrors and build arguments, may hold a secret.
+RECORDED_SETTINGS = {
+    *("stack", "suite", "only", "hosts", "gpus", "driver", "rocm", "image", "native", "suites"),
+    *("data_dir", "allow_unverified_data", "bundle", "workloads", "label", "repeat", "seed", "parameters"),
+    *("duration", "baseline", "tolerance", "expect", "expect_host", "waivers"),
+}
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    folder: RunFolder
+    plan: Plan
+    library: Library
+    waivers: Sequence[Waiver]
+    host_expectation: HostExpectation | None
+    # What this judgement uses in the place of the run's own, for the verdict's scope.
+    replaced: tuple[str, ...] = ()
+
+
+def recorded(settings: Settings) -> dict[str, Any]:
+    return settings.model_dump(mode="json", include=RECORDED_SETTINGS, exclude_defaults=True)
+
+
+def check_unused(out: Path) -> None:
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"--out: {out} is not empty, and a run never overwrites anything. Name a new folder.")
+
+
+def create_run(
+    settings: Settings, library: Library, hosts: Iterable[str], baseline: "Baseline | None", drill: bool
+) -> RunFolder:
+    now = time.time()
+    name = f"{datetime.fromtimestamp(now, UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+    folder = RunFolder(settings.out or settings.runs_dir / name)
+    folder.root.mkdir(parents=True, exist_ok=True)
+    check_unused(folder.root)
+    # Only one of two runs that were given the same folder at the same moment gets past this.
+    folder.workloads.mkdir()
+    folder.expected.mkdir()
+    overrides = _copy_library(library, folder)
+    for source, target in ((settings.waivers, folder.waivers), (settings.expect_host, folder.host_expectation)):
+        if source:
+            shutil.copyfile(source, target)
+    if baseline:
+        write_record(folder.baseline, baseline)
+    sums = checksums(folder.root, folder.root.rglob("*"))
+    write_record(folder.plan, Plan(name, now, __version__, tuple(hosts), recorded(settings), sums, overrides, drill))
+    return folder
+
+
+def _copy_library(library: Library, folder: RunFolder) -> tuple[str, ...]:
+    """Returns the copies that are not the toolkit's own."""
+    copies = {folder.workloads / f"{name}.yaml": path for name, path in library.workload_files.items()}
+    for name, workload in library.workloads.items():
+        for program in workload.programs.values():
+            if path := library.expectation_file(name, program):
+                copies[folder.expected / f"{path.stem.lower()}.yaml"] = path
+    for target, source in copies.items():
+        shutil.copyfile(source, target)
+    return tuple(folder.relative(copy) for copy, path in copies.items() if path.parent not in (BUILTIN, EXPECTED))
+
+
+def read_plan(root: Path) -> Plan:
+    folder = RunFolder(root)
+    if not folder.plan.is_file():
+        raise InputError(f"{root} is not a run folder: it has no {folder.plan.name}")
+    plan = read_record(folder.plan, Plan)
+    if plan.format_version > FORMAT_VERSION:
+        raise InputError(f"{root} was written by rocm-accept {plan.toolkit}, in a newer format. Upgrade to open it.")
+    return plan
+
+
+def open_run(root: Path, expect_dir: Path | None = None, waivers: Path | None = None) -> StoredRun:
+    folder, plan = RunFolder(root), read_plan(root)
+
+    def listed(kind: Path) -> dict[str, Path]:
+        # By the plan, so that a file dropped into the folder later has no say.
+        return {Path(name).stem: root / name for name in plan.checksums if (root / name).parent == kind}
+
+    def own(path: Path) -> bool:
+        return path.name in plan.checksums
+
+    new_marks = _new_marks(expect_dir, listed(folder.expected) | listed(folder.workloads))
+    waiver_file = waivers or (folder.waivers if own(folder.waivers) else None)
+    return StoredRun(
+        folder,
+        plan,
+        open_library(listed(folder.workloads), listed(folder.expected) | new_marks),
+        load_waivers(waiver_file) if waiver_file else (),
+        load_host_expectation(folder.host_expectation) if own(folder.host_expectation) else None,
+        tuple(f"expected/{name}.yaml" for name in new_marks),
+    )
+
+
+def _new_marks(expect_dir: Path | None, known: Mapping[str, Path]) -> dict[str, Path]:
+    if not expect_dir:
+        return {}
+    marks = {name: path for name, path in yaml_files(expect_dir).items() if name in known}
+    if not marks:
+        raise InputError(f"--expect: {expect_dir} is not a folder with pass marks for this run ({', '.join(known)})")
+    return marks

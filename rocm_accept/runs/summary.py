@@ -1,0 +1,79 @@
+"""`run.json`: the verdict and all that stands behind it, for programs. It is derived from the evidence."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rocm_accept.probes.machine import Machine
+from rocm_accept.runs.folder import RunFolder, write_record
+from rocm_accept.runs.job import Job
+from rocm_accept.runs.records import DataRecord, JobEnding, StackRecord
+from rocm_accept.runs.results import HostResult, JobResult, RunResult, Verdict
+from rocm_accept.validators.model import Finding, Scalar
+
+
+@dataclass(frozen=True)
+class JobSummary:
+    id: str
+    job: Job
+    command: Sequence[str]
+    ending: JobEnding | None
+    facts: Mapping[str, Scalar]
+    findings: Sequence[Finding]
+    rerun: str
+
+
+@dataclass(frozen=True)
+class HostSummary:
+    name: str
+    verdict: Verdict
+    suite: str
+    gpus: Sequence[str]
+    stack: StackRecord | None
+    userspace: str
+    limits: Sequence[str]
+    machine: Machine
+    data: Sequence[DataRecord]
+    findings: Sequence[Finding]
+    jobs: Sequence[JobSummary]
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    format_version: int
+    verdict: Verdict
+    id: str
+    created: float
+    toolkit: str
+    settings: Mapping[str, Any]
+    # Empty while the run is under way.
+    hosts: Sequence[HostSummary]
+
+
+def _job(result: JobResult) -> JobSummary:
+    job = result.job
+    return JobSummary(job.id, job, result.argv, result.ending, result.facts, result.findings, result.rerun)
+
+
+def _host(host: HostResult) -> HostSummary:
+    plan = host.plan
+    return HostSummary(
+        name=host.name,
+        verdict=host.verdict,
+        suite=plan.suite,
+        gpus=plan.gpus,
+        stack=plan.stack,
+        userspace=host.userspace,
+        limits=host.limits,
+        machine=host.machine,
+        data=plan.data,
+        findings=host.findings,
+        jobs=[_job(job) for job in host.jobs],
+    )
+
+
+def write_summary(result: RunResult) -> None:
+    plan = result.plan
+    hosts = [_host(host) for host in result.hosts]
+    summary = RunSummary(plan.format_version, result.verdict, plan.id, plan.created, plan.toolkit, plan.settings, hosts)
+    write_record(RunFolder(result.folder).summary, summary)

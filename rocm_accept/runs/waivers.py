@@ -1,0 +1,75 @@
+"""Waivers: findings that a named person has decided to live with, on named hosts, until a date."""
+
+import fnmatch
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, StringConstraints, field_validator
+
+from rocm_accept.settings import Words
+from rocm_accept.validators.documents import Document, load_document
+from rocm_accept.validators.model import Finding
+
+# With these waived, a run could be accepted that shows nothing.
+UNWAIVABLE = "evidence."
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Waiver(Document):
+    id: Text
+    # Names, or patterns with `*` and `?`.
+    hosts: Words = Field(min_length=1)
+    reason: Text
+    owner: Text
+    # The last day on which it holds.
+    expires: date
+
+    @field_validator("id")
+    @classmethod
+    def _can_be_waived(cls, name: str) -> str:
+        if name.lower().startswith(UNWAIVABLE):
+            raise ValueError(f"{name} cannot be waived: there is no acceptance without evidence")
+        if "*" in name:
+            raise ValueError("name one finding; a pattern would also waive failures that nobody has seen yet")
+        return name
+
+    @field_validator("expires", mode="before")
+    @classmethod
+    def _unambiguous(cls, given: object) -> date:
+        try:
+            return date.fromisoformat(str(given).strip())
+        except ValueError:
+            raise ValueError(f"write {given!r} as year-month-day, such as 2027-03-31") from None
+
+    def names(self, finding: Finding, host: str) -> bool:
+        on_host = any(fnmatch.fnmatchcase(host.lower(), pattern.lower()) for pattern in self.hosts)
+        return on_host and finding.id.lower() == self.id.lower()
+
+
+class Waivers(Document):
+    waivers: tuple[Waiver, ...] = ()
+
+
+def load_waivers(path: Path) -> tuple[Waiver, ...]:
+    return load_document(path, Waivers).waivers
+
+
+def waive(findings: Iterable[Finding], waivers: Sequence[Waiver], host: str, when: float) -> list[Finding]:
+    """`when` is the time of the run, so that judging it again on a later day gives the same verdict."""
+    day = datetime.fromtimestamp(when, UTC).date()
+
+    def apply(finding: Finding) -> Finding:
+        named = [waiver for waiver in waivers if finding.blocks and waiver.names(finding, host)]
+        if not named:
+            return finding
+        waiver = max(named, key=lambda each: each.expires)
+        if waiver.expires < day:
+            lapsed = f"The waiver of {waiver.owner} expired on {waiver.expires}."
+            return replace(finding, next_step=f"{lapsed} {finding.next_step}".strip())
+        return replace(finding, waiver=f"{waiver.reason} ({waiver.owner}, until {waiver.expires})")
+
+    return [apply(finding) for finding in findings]

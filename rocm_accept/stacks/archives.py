@@ -1,0 +1,52 @@
+"""The tar streams in which files go into and come out of a container."""
+
+import io
+import tarfile
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from rocm_accept.probes.machine import Machine
+
+# The last member of an input, so that a copy that was cut short is never taken for whole.
+COMPLETE = ".complete"
+
+
+def _readable_by_all(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    return member.replace(mode=0o755 if member.isdir() or member.mode & 0o100 else 0o644, uid=0, gid=0)
+
+
+@contextmanager
+def packed(folder: Path) -> Iterator[IO[bytes]]:
+    with tempfile.TemporaryFile() as file:
+        with tarfile.open(fileobj=file, mode="w", dereference=True) as archive:
+            for path in sorted(folder.iterdir()):
+                archive.add(path, path.name, filter=_readable_by_all)
+            archive.addfile(tarfile.TarInfo(COMPLETE))
+        file.seek(0)
+        yield file
+
+
+def folders(paths: Iterable[str], owner: Machine) -> bytes:
+    """Empty folders that belong to the host's user."""
+    content = io.BytesIO()
+    with tarfile.open(fileobj=content, mode="w") as archive:
+        for path in paths:
+            member = tarfile.TarInfo(path.lstrip("/"))
+            member.type, member.mode, member.uid, member.gid = tarfile.DIRTYPE, 0o755, owner.uid, owner.gid
+            archive.addfile(member)
+    return content.getvalue()
+
+
+def _plain_files(member: tarfile.TarInfo, target: str) -> tarfile.TarInfo | None:
+    return tarfile.data_filter(member, target) if member.isfile() else None
+
+
+def unpack(chunks: Iterable[bytes], target: Path) -> None:
+    with tempfile.TemporaryFile() as file:
+        file.writelines(chunks)
+        file.seek(0)
+        with tarfile.open(fileobj=file) as archive:
+            archive.extractall(target, filter=_plain_files)

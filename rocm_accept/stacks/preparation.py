@@ -1,0 +1,122 @@
+"""Makes a stack ready on a host: its image or its Python, and the launcher that starts programs in it."""
+
+import fnmatch
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rocm_accept.errors import NotReady
+from rocm_accept.hosts.host import Host, checked_run
+from rocm_accept.probes.machine import Gpu, Machine
+from rocm_accept.releases.fit import best_rocm
+from rocm_accept.releases.table import load_table
+from rocm_accept.settings import Settings
+from rocm_accept.stacks.definitions import Stack
+from rocm_accept.stacks.launcher import Launcher
+from rocm_accept.stacks.native import NativeLauncher
+from rocm_accept.workloads.templates import fill
+
+# Finding a module takes milliseconds; importing PyTorch takes seconds.
+_MISSING_MODULES = "import importlib.util as u; print(*[m for m in ('torch', 'numpy', 'PIL') if not u.find_spec(m)])"
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A stack chosen for a host and some of its GPUs."""
+
+    host: Host
+    machine: Machine
+    gpus: Sequence[Gpu]
+    stack: Stack
+
+
+@dataclass(frozen=True)
+class ReadyStack:
+    launcher: Launcher
+    python: str = "python3"
+    env: Mapping[str, str] = field(default_factory=dict)
+    image: str = ""
+    image_id: str = ""
+    provenance: Mapping[str, str] = field(default_factory=dict)
+
+
+def gfx_targets(gpus: Sequence[Gpu]) -> str:
+    return ",".join(sorted({gpu.gfx for gpu in gpus if gpu.gfx}))
+
+
+def build_arguments(stack: Stack, settings: Settings, machine: Machine, gpus: Sequence[Gpu]) -> dict[str, str]:
+    values = {"gfx": gfx_targets(gpus), "rocm": settings.rocm}
+    if any("pytorch_image" in template for template in stack.build_args.values()):
+        values["pytorch_image"] = _pytorch_image(settings, machine, gpus)
+    return {name: fill(template, values, f"stacks.{stack.name}") for name, template in stack.build_args.items()}
+
+
+def _pytorch_image(settings: Settings, machine: Machine, gpus: Sequence[Gpu]) -> str:
+    table = load_table(settings.releases)
+    if settings.rocm:
+        image = table.image(settings.rocm)
+    else:
+        fitting = best_rocm(table, gfx=tuple({gpu.gfx for gpu in gpus}), driver=machine.driver_release)
+        image = (machine.rocm and table.image(machine.rocm)) or (fitting and table.image(fitting))
+    if not image:
+        wanted = f"ROCm {settings.rocm}" if settings.rocm else f"{gfx_targets(gpus)} on driver {machine.driver}"
+        raise NotReady(
+            f"no rocm/pytorch image is known for {wanted}. Name one with --image, or add it under `releases` "
+            "in rocm-accept.yaml."
+        )
+    return image
+
+
+def make_ready(
+    place: Placement, settings: Settings, run: str, build_log: Path, on_progress: Callable[[str], object]
+) -> ReadyStack:
+    stack = place.stack
+    if stack.launcher == "native":
+        python = _python_with_torch(place) if stack.family == "pytorch" else stack.python or "python3"
+        return ReadyStack(NativeLauncher(place.host, place.machine), python, stack.env)
+
+    from rocm_accept.stacks.containers import DockerLauncher
+    from rocm_accept.stacks.engine import connect
+    from rocm_accept.stacks.images import ensure_image, ready_image
+
+    client = connect(place.host.docker_url())
+    if stack.image:
+        image = ready_image(client, stack.image, on_progress)
+    else:
+        arguments = build_arguments(stack, settings, place.machine, place.gpus)
+        image = ensure_image(client, stack.dockerfile, arguments, build_log, on_progress, settings.build_network)
+    return ReadyStack(
+        # By id, so that a name moved to another image midway cannot change what runs.
+        DockerLauncher(place.host, place.machine, client, image.id, run),
+        stack.python or "python3",
+        _passed_variables(place) | stack.env,
+        image.reference,
+        image.id,
+        image.provenance,
+    )
+
+
+def _passed_variables(place: Placement) -> dict[str, str]:
+    pairs = (entry.partition("=") for entry in checked_run(place.host, ["env", "-0"]).split("\0"))
+    patterns = place.stack.pass_env
+    return {name: value for name, _, value in pairs if any(fnmatch.fnmatchcase(name, each) for each in patterns)}
+
+
+def _python_with_torch(place: Placement) -> str:
+    host, stack = place.host, place.stack
+    candidates = [stack.python] if stack.python else [sys.executable] * host.is_local + ["python3"]
+    lacks = []
+    for python in candidates:
+        found = host.run([python, "-c", _MISSING_MODULES])
+        if found.exit_code == 0 and not found.stdout.strip():
+            return python
+        lacks.append("does not start" if found.exit_code else f"lacks {', '.join(found.stdout.split())}")
+    remedy = (
+        "In the checkout, run: pip install '.[cpu]'"
+        if stack.device == "cpu" and host.is_local
+        else "Install PyTorch, NumPy and Pillow there"
+    )
+    raise NotReady(
+        f"{candidates[0]} on {host.name} {lacks[0]}. {remedy}; or name another Python as stacks.{stack.name}.python."
+    )

@@ -1,0 +1,75 @@
+"""From a workload, its parameters and the place where it runs to a command."""
+
+import hashlib
+import shutil
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+from rocm_accept.errors import InputError
+from rocm_accept.validators.documents import as_number, suggest
+from rocm_accept.validators.model import Scalar
+from rocm_accept.workloads.command import Command, Input
+from rocm_accept.workloads.schema import Program, Workload
+from rocm_accept.workloads.templates import fill
+
+PAYLOAD = Path(__file__).parents[1] / "payload"
+# Unbuffered, so that silence means silence; and inputs are read-only.
+_ENV = {"PYTHONPATH": "inputs", "PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+def parameters_of(name: str, workload: Workload, program: Program, changes: Mapping[str, Scalar]) -> dict[str, Scalar]:
+    parameters = workload.parameters | program.parameters
+    for typed_key, value in changes.items():
+        key = typed_key.lower().replace("-", "_")
+        if key not in parameters:
+            raise InputError(f"{name} has no parameter {typed_key!r} on this stack; {suggest(key, parameters)}")
+        if type(parameters[key]) not in (int, float):
+            parameters[key] = value
+        elif (number := as_number(value)) is None:
+            raise InputError(f"{name}.{key} must be a number, not {value!r}")
+        else:
+            parameters[key] = int(number) if number.is_integer() else number
+    return parameters
+
+
+def build_command(name: str, workload: Workload, program: Program, values: Mapping[str, Scalar]) -> Command:
+    """The command without its inputs; `values` are the parameters, and what the stack and the job add."""
+    source = f"workload {name}"
+
+    def seconds(field: str, template: str) -> float:
+        number = as_number(fill(template, values, source))
+        if number is None or number <= 0:
+            raise InputError(f"{source}: {field} must be a number of seconds above 0, not {template!r}")
+        return number
+
+    return Command(
+        argv=tuple(fill(word, values, source) for word in program.command),
+        time_limit=seconds("time_limit", workload.time_limit),
+        silence_limit=seconds("silence_limit", workload.silence_limit),
+        env=_ENV | {key: fill(text, values, source) for key, text in (workload.env | program.env).items()},
+    )
+
+
+def folder_input(folder: Path) -> Input:
+    digest = hashlib.sha256()
+    for path in sorted(folder.rglob("*")):
+        if path.is_file() and "__pycache__" not in path.parts:
+            with path.open("rb") as file:
+                digest.update(bytes(path.relative_to(folder)) + b"\0" + hashlib.file_digest(file, "sha256").digest())
+    return Input(folder, digest.hexdigest())
+
+
+@cache
+def payload_input() -> Input:
+    return folder_input(PAYLOAD)
+
+
+def user_input(path: Path, scratch: Path) -> Input:
+    """A folder as it is; a single file in a folder of its own under `scratch`."""
+    if path.is_dir():
+        return folder_input(path)
+    folder = scratch / hashlib.sha256(bytes(path)).hexdigest()
+    folder.mkdir(exist_ok=True)
+    shutil.copy(path, folder)
+    return folder_input(folder)

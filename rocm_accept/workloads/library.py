@@ -1,0 +1,89 @@
+"""The workloads, suites and pass marks that a run can choose from: the built-in ones, then a site's."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from rocm_accept.errors import InputError
+from rocm_accept.settings import Settings
+from rocm_accept.validators.documents import load_document, load_mapping, suggest
+from rocm_accept.validators.expectations import Expectation
+from rocm_accept.workloads.schema import Program, Workload
+
+BUILTIN = Path(__file__).with_name("builtin")
+EXPECTED = Path(__file__).parents[1] / "expected"
+
+
+def yaml_files(folder: Path | None) -> dict[str, Path]:
+    """By name. Editors' and macOS's hidden companions are passed over."""
+    files: dict[str, Path] = {}
+    for path in sorted(folder.iterdir()) if folder and folder.is_dir() else ():
+        if path.suffix.lower() in (".yaml", ".yml") and not path.name.startswith("."):
+            if not re.fullmatch(r"[\w.-]+", path.stem, re.ASCII):
+                raise InputError(f"{path}: name the file with letters, digits, dots, dashes and underscores only")
+            if files.setdefault(path.stem.lower(), path) != path:
+                raise InputError(f"{path} and {files[path.stem.lower()].name} have the same name; keep one")
+    return files
+
+
+@dataclass(frozen=True)
+class Library:
+    workload_files: Mapping[str, Path]
+    workloads: Mapping[str, Workload]
+    expectation_files: Mapping[str, Path]
+    _expectations: dict[Path, Expectation] = field(default_factory=dict)
+
+    def expectation_file(self, workload: str, program: Program) -> Path | None:
+        """A site's file beats marks written in the workload, which beat the built-in file."""
+        name = self.workloads[workload].expectation_name(workload, program)
+        path = self.expectation_files.get(name)
+        inline = name == workload and isinstance(self.workloads[workload].expect, Expectation)
+        return None if inline and path and path.parent == EXPECTED else path
+
+    def expectation(self, workload: str, program: Program) -> Expectation:
+        if path := self.expectation_file(workload, program):
+            if path not in self._expectations:
+                self._expectations[path] = load_document(path, Expectation)
+            return self._expectations[path]
+        inline = self.workloads[workload].expect
+        if program.expect or not isinstance(inline, Expectation):
+            name = self.workloads[workload].expectation_name(workload, program)
+            raise InputError(f"{self.workload_files[workload]}: no pass marks; add `expect:` or a file {name}.yaml")
+        return inline
+
+
+def suite_members(name: str, settings: Settings) -> tuple[str, ...]:
+    suites = _builtin_suites() | settings.suites
+    if name not in suites:
+        raise InputError(f"there is no suite {name!r}; {suggest(name, suites)}")
+    return suites[name]
+
+
+@cache
+def _builtin_suites() -> dict[str, tuple[str, ...]]:
+    return {name: tuple(names) for name, names in load_mapping(BUILTIN.with_name("suites.yaml")).items()}
+
+
+def open_library(workloads: Mapping[str, Path], expectations: Mapping[str, Path]) -> Library:
+    return Library(workloads, {name: load_document(path, Workload) for name, path in workloads.items()}, expectations)
+
+
+def load_library(settings: Settings) -> Library:
+    own_marks = yaml_files(settings.expect)
+    for folder, flag in ((settings.expect, "--expect"), (settings.workloads, "--workloads")):
+        if folder and not yaml_files(folder):
+            raise InputError(f"{flag}: {folder} holds no .yaml file")
+    workloads = yaml_files(BUILTIN) | yaml_files(settings.workloads)
+    library = open_library(workloads, yaml_files(EXPECTED) | own_marks)
+    named = [*settings.only, *settings.parameters, *(name for suite in settings.suites.values() for name in suite)]
+    for name in named:
+        if name not in workloads:
+            raise InputError(f"there is no workload {name!r}; {suggest(name, workloads)}")
+    used = {w.expectation_name(name, p) for name, w in library.workloads.items() for p in w.programs.values()}
+    for name, path in own_marks.items():
+        # A misspelt file name would leave the built-in marks in force without a word.
+        if name not in used:
+            raise InputError(f"{path}: no workload has pass marks of that name; {suggest(name, used)}")
+    return library

@@ -1,0 +1,64 @@
+"""The form of a workload's YAML file, the same for built-in workloads and a site's own."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from rocm_accept.validators.documents import Document
+from rocm_accept.validators.expectations import Expectation
+from rocm_accept.validators.model import Scalar
+from rocm_accept.validators.patterns import Patterns
+from rocm_accept.validators.readers import Reader, reader_named
+
+
+class Program(Document):
+    """How one family of stacks runs a workload."""
+
+    command: tuple[str, ...] = Field(min_length=1)
+    reader: Literal["caffe", "jsonl", "mlperf"] | None = None
+    patterns: Patterns | None = None
+    # These three add to the workload's own.
+    env: dict[str, str] = Field(default_factory=dict)
+    parameters: dict[str, Scalar] = Field(default_factory=dict)
+    data: tuple[str, ...] = ()
+    expect: str | None = None
+
+    @model_validator(mode="after")
+    def _one_reader(self) -> Self:
+        if (self.reader is None) == (self.patterns is None):
+            raise ValueError("give either reader or patterns")
+        return self
+
+    @property
+    def read(self) -> Reader:
+        return self.patterns.read if self.patterns else reader_named(str(self.reader))
+
+
+class Workload(Document):
+    title: str = ""
+    scope: Literal["gpu", "host"] = "gpu"
+    programs: dict[Literal["caffe", "pytorch", "any"], Program] = Field(min_length=1)
+    env: dict[str, str] = Field(default_factory=dict)
+    parameters: dict[str, Scalar] = Field(default_factory=dict)
+    data: tuple[str, ...] = ()
+    # Input name to the parameter that names a file or folder of the user's.
+    files: dict[str, str] = Field(default_factory=dict)
+    time_limit: str = "3600"
+    silence_limit: str = "600"
+    needs_gpu: bool = False
+    min_gpus: int = Field(0, ge=0)
+    # Built with hipcc where it runs, so it also tries the host's own ROCm.
+    needs_compiler: bool = False
+    # Its log must show that MIOpen ran.
+    convolutions: bool = False
+    # Its log must show that the AMD GPU did the work.
+    device_evidence: bool = True
+    # The pass marks, or the name of their file. Default: the workload's own name.
+    expect: Expectation | str | None = None
+
+    def program(self, family: str) -> Program | None:
+        by_name = {str(name): program for name, program in self.programs.items()}
+        return by_name.get(family) or by_name.get("any")
+
+    def expectation_name(self, name: str, program: Program) -> str:
+        return program.expect or (self.expect if isinstance(self.expect, str) else name)
