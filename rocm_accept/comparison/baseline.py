@@ -8,7 +8,7 @@ from statistics import geometric_mean
 from rocm_accept.comparison.environment import device_of, environment
 from rocm_accept.comparison.figures import Measure, figures
 from rocm_accept.comparison.tolerances import Tolerances
-from rocm_accept.runs.results import HostResult, JobResult, RunResult
+from rocm_accept.runs.results import HostResult, JobResult, RunResult, Verdict
 from rocm_accept.validators.model import Outcome
 
 RECIPE_FACTS = ("net", "iterations", "learning_rate", "batch_size")
@@ -55,7 +55,7 @@ class HostDigest:
 class Baseline:
     run: str
     created: float
-    verdict: str
+    verdict: Verdict
     hosts: tuple[HostDigest, ...]
     tolerances: Tolerances
 
@@ -65,7 +65,7 @@ class Baseline:
 
 
 def digest_run(run: RunResult, tolerances: Tolerances) -> Baseline:
-    return Baseline(run.plan.id, run.plan.created, run.verdict.value, tuple(map(digest_host, run.hosts)), tolerances)
+    return Baseline(run.plan.id, run.plan.created, run.verdict, tuple(map(digest_host, run.hosts)), tolerances)
 
 
 def digest_host(host: HostResult) -> HostDigest:

@@ -41,7 +41,9 @@ def is_speed(sample: Sample) -> bool:
 
 
 def ran_to_its_end(job: JobResult) -> bool:
-    return job.ending is not None and job.ending.stop is Stop.EXITED and job.ending.exit_code == 0
+    """And left evidence that can be trusted."""
+    exited = job.ending is not None and job.ending.stop is Stop.EXITED and job.ending.exit_code == 0
+    return exited and not any(finding.id.startswith("evidence.") and finding.blocks for finding in job.findings)
 
 
 def speeds(samples: Iterable[Sample]) -> dict[Measure, float]:

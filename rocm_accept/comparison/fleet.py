@@ -46,7 +46,10 @@ def _is_straggler(standing: Standing) -> bool:
 def _slow_gpu(standing: Standing) -> Finding:
     if _is_straggler(standing):
         outcome, summary = Outcome.FAIL, "A GPU is slower than its peers of the same model"
-        next_step = "Compare its temperature, power cap, clocks and PCIe link with its peers'; then reseat or swap it."
+        next_step = (
+            "Compare its temperature, power cap, clocks and PCIe link with its peers'. After the repair, "
+            f"verify the host beside a twin with --repeat {MEASUREMENTS}."
+        )
     else:
         outcome = Outcome.INCONCLUSIVE if standing.slower_by >= FAR_SLOWER else Outcome.WARNING
         summary = "A GPU looks slower than its peers, but that may be noise"
@@ -94,7 +97,8 @@ def _missing_gpus(twins: Sequence[HostResult]) -> Iterator[tuple[str, Finding]]:
                 observed=count(number, "GPU"),
                 expected=f"{wanted}, as on {count(tally[wanted], 'other host')}",
                 cause="A GPU has fallen off the bus, or the driver did not take it.",
-                next_step="Run `rocm-accept doctor` on the host. If it was built with fewer GPUs, waive this finding.",
+                next_step="Run `rocm-accept doctor` on the host, and after the repair verify it beside a twin. "
+                "If it was built with fewer GPUs, waive this finding.",
             )
         yield name, finding
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rocm_accept.comparison.baseline import Baseline, HostDigest, digest_host
 from rocm_accept.comparison.changes import MOST_REPETITIONS, Change, Status, compare_figures
 from rocm_accept.comparison.wording import count, some
-from rocm_accept.runs.results import HostResult
+from rocm_accept.runs.results import HostResult, Verdict
 from rocm_accept.validators.model import Finding, Outcome
 
 
@@ -39,6 +39,9 @@ def compare_host(baseline: Baseline, new: HostDigest) -> HostComparison:
     pairs = [(each, figures[each.name, each.unit]) for each in old.figures if (each.name, each.unit) in figures]
     changes = compare_figures(pairs, baseline.tolerances)
     findings = [*_incomparable(old, obstacles), *_lacking(old, new), *_speed(changes, baseline.run)]
+    if baseline.verdict in (Verdict.REJECTED, Verdict.INCONCLUSIVE):
+        summary = f"The baseline, run {baseline.run}, is itself {baseline.verdict}"
+        findings.append(Finding("baseline.verdict", Outcome.WARNING, summary, next_step="Prefer a run that passed."))
     outcomes = [{name: check.outcome.value for name, check in side.checks.items()} for side in (old, new)]
     checks = [each for each in differences(*outcomes) if each.old and each.new]
     return HostComparison(new.name, old.name, differences(old.environment, new.environment), checks, changes, findings)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
+from ruamel.yaml import YAML, CommentedMap
 
 from rocm_accept.errors import InputError
 from rocm_accept.validators.documents import Document, Number, as_number, load_document
@@ -49,3 +50,18 @@ def read_tolerances(text: str | None) -> Tolerances:
         return Tolerances(_share(number))
     except ValueError as error:
         raise InputError(f"--tolerance {text}: {error}") from None
+
+
+def write_tolerances(tolerances: Tolerances, path: Path, origin: str) -> None:
+    document = CommentedMap(
+        default=f"{100 * tolerances.default:.4g}%",
+        figures={name: f"{100 * share:.4g}%" for name, share in sorted(tolerances.figures.items())},
+    )
+    document.yaml_set_start_comment(f"How much worse than its baseline a workload or figure may be.\n{origin}")
+    yaml = YAML()
+    yaml.width = 4096
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            yaml.dump(document, file)
+    except FileExistsError:
+        raise InputError(f"--save-tolerance: {path} exists already; name a new file") from None

@@ -80,7 +80,7 @@ def _scope(hosts: Sequence[HostResult]) -> list[tuple[str, str]]:
         "Suite": _mix(host.plan.suite for host in hosts),
         "Stack": _mix(f"{stack.name}, {stack.launcher}" for stack in stacks),
         "System": _mix(
-            f"{each.system} {each.system_version}, kernel {each.kernel}".strip() for each in machines if each.kernel
+            f"{each.system} {each.system_version}, {each.kernel}".strip() for each in machines if each.kernel
         ),
         "Processor": _mix(each.cpu for each in machines),
     }

@@ -49,7 +49,7 @@ def plot(
         height=210,
         margin=6,
         margin_top=10,
-        margin_right=18,
+        margin_right=24,
         css=[],
         js=[],
         no_prefix=True,
@@ -98,4 +98,4 @@ def _ticks(low: float, high: float) -> list[float]:
 
 
 def _label(value: float) -> str:
-    return f"{value / 1000:,.6g}k" if 1e4 <= abs(value) < 1e9 else f"{value:.5g}"
+    return f"{value:,.7g}"

@@ -35,7 +35,10 @@ class Occurrence:
 
     @property
     def rerun(self) -> str:
-        return self.job.rerun if self.job else self.host.rerun
+        if self.job:
+            return self.job.rerun
+        # Run again by itself, with no peer beside it, the host could only pass these.
+        return "" if self.finding.id.startswith("fleet.") else self.host.rerun
 
     @property
     def evidence(self) -> str:

@@ -7,14 +7,15 @@ from collections.abc import Callable
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from rocm_accept.comparison.wording import count, some
 from rocm_accept.reports.states import SIGNS, STATUS_SIGNS, state_of
-from rocm_accept.reports.text import duration, moment, number, one_line, visible
+from rocm_accept.reports.text import change_of, duration, moment, number, one_line, visible
 
 # An underscore inside a word is no markup, and names are full of them.
-_MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$#@]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?= )")
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$#@]|(?<![^\W_])_|_(?![^\W_])")
+_QUOTED = re.compile(r"`([^`]+)`")
 
 
 def render(template: str, **values: object) -> str:
@@ -32,21 +33,30 @@ def _environment(html: bool) -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(
-        number=number, duration=duration, moment=moment, counted=count, some=some, state=state_of, code=_code_span
-    )
+    environment.filters.update(number=number, change=change_of, duration=duration, moment=moment, counted=count)
+    environment.filters.update(some=some, state=state_of, code=_code_span, advice=_html_advice if html else _advice)
     # The page's policy lets this one script run, and no other.
     script = base64.b64encode(hashlib.sha256(environment.get_template("page.js").render().encode()).digest()).decode()
     environment.globals.update(SIGNS=SIGNS, STATUS_SIGNS=STATUS_SIGNS, script_hash=f"sha256-{script}")
     return environment
 
 
-def _unless_markup(escape: Callable[[str], str]) -> Callable[[object], object]:
-    return lambda value: escape(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+def _unless_markup(convert: Callable[[str], str]) -> Callable[[object], object]:
+    return lambda value: convert(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _markdown(text: str) -> str:
-    return _MARKDOWN.sub(r"\\\g<0>", visible(" ".join(text.split("\n")).strip()))
+    return _MARKDOWN.sub(r"\\\g<0>", visible(" ".join(text.split("\n"))))
+
+
+def _html_advice(text: str) -> Markup:
+    """A next step puts the command to type between backticks."""
+    return Markup(_QUOTED.sub(r"<code>\1</code>", escape(visible(text))))
+
+
+def _advice(text: str) -> Markup:
+    parts = _QUOTED.split(text)
+    return Markup("".join(_code_span(part) if at % 2 else _markdown(part) for at, part in enumerate(parts)))
 
 
 def _code_span(text: str) -> Markup:

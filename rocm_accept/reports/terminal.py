@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from rich.padding import Padding
+from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -25,7 +25,7 @@ COLOURS = {
 }
 
 
-def print_summary(result: RunResult, out_dir: Path | None = None) -> None:
+def print_summary(result: RunResult, out_dir: Path | None = None, note: str = "") -> None:
     overview = overview_of(result)
     results.print()
     _print_workloads(overview)
@@ -36,7 +36,7 @@ def print_summary(result: RunResult, out_dir: Path | None = None) -> None:
             if names := [host.name for host in result.hosts if host.verdict is verdict]:
                 rows.append((verdict.capitalize(), one_line(some(names, limit=12))))
     rows += [("" if at else "Limits", limit) for at, limit in enumerate(overview.limits)]
-    print_rows(rows)
+    print_rows([*rows, ("Note", note)] if note else rows)
     report = one_line(str((out_dir or result.folder) / "report.html"))
     results.print(
         Text.assemble(("  Report".ljust(4 + max(len(row[0]) for row in rows)), "dim"), report), soft_wrap=True
@@ -57,12 +57,16 @@ def print_rows(rows: Iterable[tuple[str, str]]) -> None:
     table.add_column(overflow="fold")
     for label, text in rows:
         table.add_row(Text(one_line(label)), Text(visible(text)))
-    print_table(table)
-
-
-def print_table(table: Table) -> None:
     if table.row_count:
-        results.print(Padding(table, (0, 0, 0, 2), expand=False))
+        print_indented(table)
+
+
+def print_indented(block: RenderableType) -> None:
+    # Line by line, since Rich pads a block to its full width and a CI log would keep the blanks.
+    for segments in results.render_lines(block, results.options.update_width(results.width - 2), pad=False):
+        line = Text.assemble("  ", *((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        results.print(line, soft_wrap=True)
 
 
 def print_problems(problems: Sequence[Problem]) -> None:
@@ -70,7 +74,7 @@ def print_problems(problems: Sequence[Problem]) -> None:
         first, state = problem.first, problem.state
         title = f"{state.sign} {state.word.upper()} {one_line(first.finding.id)}"
         results.print(Text.assemble((title, f"bold {state.colour}"), (f"  {one_line(first.place)}", "dim")))
-        results.print(Padding(Text(visible(first.finding.summary), "bold"), (0, 0, 0, 2), expand=False))
+        print_indented(Text(visible(first.finding.summary), "bold"))
         print_rows([*first.details, *([("Also", problem.extent)] if problem.extent else [])])
         # Never wrapped or cut, so that they can be copied.
         for label, text in (("Evidence", first.evidence), ("Run again", first.rerun if state.blocks else "")):
@@ -91,5 +95,5 @@ def _print_workloads(overview: Overview) -> None:
         state = Text(f"{each.state.sign} {each.state.word}", each.state.colour)
         table.add_row(state, Text(one_line(each.name)), Text(one_line(each.note)), each.time)
     if overview.workloads:
-        print_table(table)
+        print_indented(table)
         results.print()

@@ -24,6 +24,10 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
+def change_of(ratio: float) -> str:
+    return f"{ratio - 1:+.1%}" if ratio < 11 else f"{number(ratio)} times"
+
+
 def duration(seconds: float) -> str:
     if seconds < 59.5:
         return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"

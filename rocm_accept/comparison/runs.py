@@ -1,0 +1,78 @@
+"""Two whole runs side by side."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from rocm_accept.comparison.baseline import Baseline, digest_host, digest_run
+from rocm_accept.comparison.regressions import HostComparison, compare_host
+from rocm_accept.comparison.tolerances import Tolerances
+from rocm_accept.comparison.wording import count, some
+from rocm_accept.runs.results import HostResult, RunResult, Verdict
+from rocm_accept.validators.model import Finding, Outcome
+
+
+class Conclusion(StrEnum):
+    """From worst to best. None of them accepts a machine."""
+
+    REGRESSED = "REGRESSED"
+    INCONCLUSIVE = "INCONCLUSIVE"
+    NO_REGRESSION = "NO REGRESSION"
+
+    @property
+    def exit_code(self) -> int:
+        return {Conclusion.REGRESSED: 1, Conclusion.INCONCLUSIVE: 2}.get(self, 0)
+
+
+@dataclass(frozen=True)
+class RunComparison:
+    old: Baseline
+    new: RunResult
+    # The worst first.
+    hosts: Sequence[HostComparison]
+
+    @property
+    def conclusion(self) -> Conclusion:
+        return conclusion_of(self.hosts[0]) if self.hosts else Conclusion.INCONCLUSIVE
+
+
+def conclusion_of(host: HostComparison) -> Conclusion:
+    blocking = {finding.outcome for finding in host.findings if finding.blocks}
+    if Outcome.FAIL in blocking:
+        return Conclusion.REGRESSED
+    return Conclusion.INCONCLUSIVE if blocking else Conclusion.NO_REGRESSION
+
+
+def compare_runs(old: RunResult, new: RunResult, tolerances: Tolerances) -> RunComparison:
+    baseline = digest_run(old, tolerances)
+    hosts = []
+    for host in new.hosts:
+        compared = compare_host(baseline, digest_host(host))
+        hosts.append(replace(compared, findings=[*_own_trouble(host, compared), *compared.findings]))
+    hosts.sort(key=lambda host: list(Conclusion).index(conclusion_of(host)))
+    return RunComparison(baseline, new, hosts)
+
+
+def _own_trouble(host: HostResult, compared: HostComparison) -> Iterator[Finding]:
+    """`verify --baseline` has no need of these: there the checks speak for themselves."""
+    failing = {finding.id for _, finding in host.all_findings() if finding.blocks and finding.outcome is Outcome.FAIL}
+    held = {check.name for check in compared.checks if check.old != Outcome.FAIL}
+    unsure = [
+        finding.id for _, finding in host.all_findings() if finding.blocks and not finding.id.startswith("baseline.")
+    ]
+    if broken := sorted(failing & held):
+        yield Finding(
+            "baseline.checks",
+            Outcome.FAIL,
+            f"The new run fails {count(len(broken), 'check')} that the old one did not",
+            observed=some(broken),
+            next_step="The new run's own report has the cause of each.",
+        )
+    elif unsure:
+        yield Finding(
+            "baseline.new-run",
+            Outcome.INCONCLUSIVE,
+            f"The new run is itself {host.verdict if host.verdict is Verdict.REJECTED else Verdict.INCONCLUSIVE}",
+            observed=some(list(dict.fromkeys(unsure))),
+            next_step="The new run's own report has the cause. Mend that, and compare again.",
+        )

@@ -1,0 +1,129 @@
+"""One verdict for each host from many runs: the latest decides, and no failure is forgotten."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from rocm_accept.comparison.baseline import RELATIVE_CHECKS
+from rocm_accept.comparison.fleet import fleet_findings
+from rocm_accept.comparison.wording import some
+from rocm_accept.probes.machine import Machine
+from rocm_accept.runs.records import HostPlan
+from rocm_accept.runs.results import HostResult, JobResult, RunResult, Verdict, worst
+from rocm_accept.validators.model import Finding, Outcome
+
+# Applies a run's waivers to findings about a host.
+Waive = Callable[[RunResult, str, list[Finding]], list[Finding]]
+
+BLOCKED = {Outcome.FAIL: Verdict.REJECTED, Outcome.INCONCLUSIVE: Verdict.INCONCLUSIVE}
+
+
+class Visit(NamedTuple):
+    run: RunResult
+    host: HostResult
+
+
+def sign_off(folder: Path, runs: Sequence[RunResult], wanted: Sequence[str], waive: Waive) -> RunResult:
+    """`runs` lie under `folder`. With no host `wanted`, every host of any run is."""
+    in_order = sorted(runs, key=lambda run: run.plan.created)
+    history: dict[str, list[Visit]] = defaultdict(list)
+    for run in in_order:
+        for host in run.hosts:
+            history[host.name].append(Visit(run, _seen_from(folder, run, host)))
+    names = list(dict.fromkeys(wanted or history))
+    # A host that was repaired and verified alone meets its peers only here.
+    among_peers = fleet_findings([history[name][-1].host for name in names if history[name]])
+    hosts = [_decide(history[name], among_peers[name], waive) if history[name] else _unseen(name) for name in names]
+    latest = in_order[-1].plan
+    plan = replace(latest, id=folder.resolve().name, hosts=tuple(names), settings={"label": "Sign-off"}, checksums={})
+    expectations = {name: marks for run in in_order for name, marks in run.expectations.items()}
+    return RunResult(folder, plan, hosts, expectations)
+
+
+def _seen_from(folder: Path, run: RunResult, host: HostResult) -> HostResult:
+    def moved(findings: Sequence[Finding]) -> list[Finding]:
+        return [replace(each, file=(prefix / each.file).as_posix()) if each.file else each for each in findings]
+
+    prefix = run.folder.relative_to(folder)
+    jobs = [replace(job, findings=moved(job.findings)) for job in host.jobs]
+    return replace(host, findings=moved(host.findings), jobs=jobs)
+
+
+def _unseen(name: str) -> HostResult:
+    finding = Finding(
+        "signoff.no-run",
+        Outcome.INCONCLUSIVE,
+        "No run in this folder covers the host",
+        next_step="Verify it with --out in this folder, or check that the runs name it the same way.",
+    )
+    return HostResult(HostPlan(name), Machine(), Verdict.INCONCLUSIVE, [finding], [])
+
+
+def _decide(visits: Sequence[Visit], among_peers: list[Finding], waive: Waive) -> HostResult:
+    run, host = visits[-1]
+    standing = {finding.id for finding in host.findings if finding.blocks}
+    fresh = waive(run, host.name, [finding for finding in among_peers if finding.id not in standing])
+    replaced = {finding.id for finding in fresh}
+    host = replace(host, findings=[*(each for each in host.findings if each.id not in replaced), *fresh])
+    earlier = waive(run, host.name, list(_earlier_failures([*visits[:-1], Visit(run, host)])))
+    verdict = worst([host.verdict, *(BLOCKED[each.outcome] for each in (*fresh, *earlier) if each.blocks)])
+    decided = Finding("signoff.run", Outcome.PASS, "The host's latest run decides", observed=_named(run))
+    return replace(host, findings=[*host.findings, *earlier, decided], verdict=verdict)
+
+
+def _earlier_failures(visits: Sequence[Visit]) -> Iterator[Finding]:
+    still_failing = {finding.id for _, finding in visits[-1].host.all_findings() if _failed(finding)}
+    for at, (run, host) in enumerate(visits[:-1]):
+        failures = [(job, finding) for job, finding in host.all_findings() if _failed(finding)]
+        untested = [
+            finding
+            for job, finding in failures
+            if finding.id not in still_failing
+            and not any(_retested(host, job, finding, later.host) for later in visits[at + 1 :])
+        ]
+        if untested:
+            yield replace(
+                _about(run, untested),
+                id="signoff.not-retested",
+                summary="The host failed in an earlier run, and no later run has passed the same check",
+                next_step="Verify it again with the suite and options of that run.",
+            )
+        elif failures:
+            yield replace(_about(run, [finding for _, finding in failures]), outcome=Outcome.WARNING)
+
+
+def _about(run: RunResult, failures: Sequence[Finding]) -> Finding:
+    ids, first = list(dict.fromkeys(each.id for each in failures)), failures[0]
+    return Finding(
+        "signoff.earlier-failure",
+        Outcome.FAIL,
+        "The host failed in an earlier run",
+        observed=f"{some(ids)} in {_named(run)}: {first.summary}",
+        cause=first.cause,
+        file=first.file,
+        line=first.line,
+    )
+
+
+def _retested(before: HostResult, job: JobResult | None, finding: Finding, later: HostResult) -> bool:
+    if len(later.plan.gpus) < len(before.plan.gpus) and not (job and set(job.job.gpus) <= set(later.plan.gpus)):
+        return False
+    if job is not None:
+        again = [each for each in later.jobs if each.job.workload == job.job.workload]
+        as_hard = later.whole or all(each.job.parameters == job.job.parameters for each in again)
+        return bool(again) and as_hard and not any(found.blocks for each in again for found in each.findings)
+    if finding.id.startswith(RELATIVE_CHECKS):
+        # With no peer or baseline beside it, a host cannot fail these again.
+        return any(each.id == finding.id and (each.outcome is Outcome.PASS or each.waiver) for each in later.findings)
+    return later.verdict not in BLOCKED.values()
+
+
+def _failed(finding: Finding) -> bool:
+    return finding.blocks and finding.outcome is Outcome.FAIL
+
+
+def _named(run: RunResult) -> str:
+    return f"run {run.plan.id} of {datetime.fromtimestamp(run.plan.created, UTC):%Y-%m-%d}"

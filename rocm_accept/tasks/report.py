@@ -1,0 +1,47 @@
+from dataclasses import replace
+from pathlib import Path
+
+from invoke.context import Context
+from invoke.exceptions import Exit
+from invoke.tasks import task
+
+
+@task(
+    help={
+        "run": "A run folder, or a folder of runs to sign off.",
+        "expect": "A folder of pass marks to judge by, in place of those stored in the run.",
+        "waivers": "A file of waived findings, in place of the run's own.",
+        "hosts": "For a sign-off: the hosts that it must cover. One with no run is INCONCLUSIVE.",
+        "out": "Where the new reports go. Default: a new folder under reports/.",
+        "require_accepted": "Exit 2 on REHEARSED and PARTIAL too.",
+    }
+)
+def report(
+    context: Context,
+    run: str,
+    expect: str = "",
+    waivers: str = "",
+    hosts: str = "",
+    out: str = "",
+    require_accepted: bool = False,
+) -> None:
+    """Judge a stored run again from its evidence, or sign off a folder of runs.
+
+    The run folder stays as it is. Exits as verify does.
+
+    Example: rocm-accept report runs/20260528-202640-a1b2c3 --expect stricter/ --out review/
+    """
+    from rocm_accept.reports.again import judge_again, output_folder
+    from rocm_accept.reports.terminal import print_summary
+    from rocm_accept.reports.write import write_reports
+    from rocm_accept.runs.summary import write_summary
+
+    folder = Path(run).expanduser().absolute()
+    expect_dir, waiver_file, out_dir = (Path(name).expanduser() if name else None for name in (expect, waivers, out))
+    out_dir = output_folder(out_dir, folder)
+    result, note = judge_again(folder, expect_dir, waiver_file, hosts)
+    write_reports(result, out_dir, note)
+    write_summary(replace(result, folder=out_dir))
+    print_summary(result, out_dir, note)
+    if code := result.verdict.exit_code(require_accepted):
+        raise Exit(code=code)
