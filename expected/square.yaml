@@ -10,7 +10,7 @@ checks:
   # The squares are exact, so there is no tolerance.
   - id: answers
     metric: square/wrong
-    when: {device: {not: null}}
+    when: {device: gpu}
     equals: 0
     message: "{value} of {elements} squares are wrong, the first at index {first}"
     cause: The GPU, its memory or a copy to or from it corrupts data.
