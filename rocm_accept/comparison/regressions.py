@@ -118,7 +118,7 @@ def _speed(changes: Sequence[Change], run: str) -> Iterator[Finding]:
             "baseline.regression",
             Outcome.FAIL,
             f"{count(len(regressions), 'figure')} of {len(changes)} worse than in the baseline",
-            observed=some([_in_words(change) for change in regressions], "; "),
+            observed=some([_in_words(change) for change in regressions], ";\n"),
             expected=f"within {100 * regressions[0].tolerance:.3g}% of run {run}",
             next_step="Look at what differs in the environment. If nothing does, the machine drifts: derive "
             "tolerances from two runs of one driver with `rocm-accept compare A B --save-tolerance FILE`.",
@@ -128,7 +128,7 @@ def _speed(changes: Sequence[Change], run: str) -> Iterator[Finding]:
             "baseline.unclear",
             Outcome.INCONCLUSIVE,
             f"{count(len(unclear), 'figure')} beyond the tolerance, with too few repetitions to tell from noise",
-            observed=some([_in_words(change) for change in unclear], "; "),
+            observed=some([_in_words(change) for change in unclear], ";\n"),
             next_step=_more_repetitions(unclear),
         )
     if untested := having(Status.UNTESTED):

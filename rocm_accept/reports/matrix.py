@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from statistics import median
 
 from rocm_accept.comparison.figures import figures
-from rocm_accept.reports.states import State, worst_state
+from rocm_accept.comparison.wording import some
+from rocm_accept.reports.states import State, state_of, worst_state
 from rocm_accept.reports.text import duration, number
 from rocm_accept.runs.results import HostResult, JobResult, Verdict
 
@@ -44,7 +45,13 @@ def workload_names(hosts: Sequence[HostResult]) -> list[str]:
 
 
 def worst_first(hosts: Sequence[HostResult]) -> list[HostResult]:
-    return sorted(hosts, key=lambda host: list(Verdict).index(host.verdict))
+    return sorted(hosts, key=lambda host: (list(Verdict).index(host.verdict), _own_checks(host).state.rank))
+
+
+def _own_checks(host: HostResult) -> Cell:
+    state = worst_state(host.findings, State.NOT_APPLICABLE)
+    ids = [each.id for each in host.findings if state_of(each) is state and state.rank < State.PASS.rank]
+    return Cell(state, some(list(dict.fromkeys(ids)), limit=1))
 
 
 def job_state(job: JobResult) -> State:
@@ -64,7 +71,7 @@ def matrix(hosts: Sequence[HostResult], workloads: Sequence[str]) -> list[HostRo
         else:
             label = f"all {len(host.plan.gpus)}" if host.plan.gpus else "no GPU"
             rows = [(label, [_cell(host, name, jobs[name], len(hosts) <= HOSTS_IN_FULL) for name in workloads])]
-        blocks.append(HostRows(host, Cell(worst_state(host.findings, State.NOT_APPLICABLE)), rows))
+        blocks.append(HostRows(host, _own_checks(host), rows))
     return blocks
 
 

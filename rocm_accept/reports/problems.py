@@ -80,7 +80,8 @@ class Problem:
             return f"{count(len(self.hosts), 'host')} in all: {some(self.hosts)}"
         if ids := list(dict.fromkeys(each.finding.id for each in others if each.finding.id != self.first.finding.id)):
             return f"{count(len(others), 'more finding')}: {some(ids, limit=3)}"
-        return some([each.finding.observed if each.job is None else each.place for each in others], "; ", 3)
+        places = [each.place if each.job else each.finding.observed or each.finding.summary for each in others]
+        return f"{count(len(others), 'more time')}: {some(places, '; ', 3)}"
 
 
 def occurrences(hosts: Iterable[HostResult]) -> Iterator[Occurrence]:

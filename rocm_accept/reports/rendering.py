@@ -51,7 +51,7 @@ def _markdown(text: str) -> str:
 
 def _html_advice(text: str) -> Markup:
     """A next step puts the command to type between backticks."""
-    return Markup(_QUOTED.sub(r"<code>\1</code>", escape(visible(text))))
+    return Markup(_QUOTED.sub(r"<code>\1</code>", str(escape(visible(text)))))
 
 
 def _advice(text: str) -> Markup:

@@ -4,6 +4,8 @@ import math
 import re
 from datetime import UTC, datetime
 
+from rocm_accept.validators.model import Scalar
+
 # Controls, the marks that reorder or break a line, and what XML or UTF-8 cannot hold.
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -15,6 +17,16 @@ def visible(text: str) -> str:
 
 def one_line(text: str) -> str:
     return visible(text).replace("\n", r"\n")
+
+
+def spreadsheet_cell(value: Scalar) -> Scalar:
+    if isinstance(value, float) and not math.isfinite(value):
+        value = str(value)
+    if not isinstance(value, str):
+        return value
+    text = one_line(value)
+    # A spreadsheet would run these as a formula.
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def number(value: float) -> str:
