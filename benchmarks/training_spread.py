@@ -22,13 +22,13 @@ RECIPES = {
 }
 
 
-def accuracy(workload: str, device: str, seed: int) -> float:
+def accuracy_and_loss(workload: str, device: str, seed: int) -> tuple[float, float]:
     # Tests on the way change no weight, so they are left out.
     words = f"--device {device} --data {workload} {RECIPES[workload]} --seed {seed} --test-interval 1000000"
     with contextlib.redirect_stdout(io.StringIO()) as log:
         train.main(words.split())
-    records = map(json.loads, log.getvalue().splitlines())
-    return [record["value"] for record in records if record.get("metric") == "test/accuracy"][-1]
+    last = {record.get("metric"): record.get("value") for record in map(json.loads, log.getvalue().splitlines())}
+    return last["test/accuracy"], last["test/loss"]
 
 
 def main() -> None:
@@ -44,9 +44,14 @@ def main() -> None:
         Path("inputs", options.workload).symlink_to(data)
         for seed in range(options.seeds[0], options.seeds[1] + 1):
             began = time.process_time()
-            results.append(accuracy(options.workload, options.device, seed))
-            print(f"seed {seed}: {results[-1]:.4f} in {time.process_time() - began:.0f} CPU seconds", flush=True)
-    print(f"{len(results)} seeds: {min(results):.4f} to {max(results):.4f}, median {statistics.median(results):.4f}")
+            results.append(accuracy_and_loss(options.workload, options.device, seed))
+            print(
+                "seed {}: {:.4f}, loss {:.4f}, {:.0f} CPU seconds".format(
+                    seed, *results[-1], time.process_time() - began
+                )
+            )
+    for name, values in zip(("accuracy", "loss"), zip(*results, strict=True), strict=True):
+        print(f"{name}: {min(values):.4f} to {max(values):.4f}, median {statistics.median(values):.4f}")
 
 
 if __name__ == "__main__":

@@ -7,3 +7,9 @@ checks:
     where: {iteration: 150}
     above: 0.95
     next_step: The net did not learn an easy task. See which layer known-answer names on this GPU.
+  # A net whose convolutions never learn still scrapes past 0.95, but with several times the loss.
+  - id: loss
+    metric: test/loss
+    where: {iteration: 150}
+    below: 0.12
+    next_step: The net learnt too slowly, as with wrong gradients. See which layer known-answer names on this GPU.

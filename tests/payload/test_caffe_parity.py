@@ -87,8 +87,9 @@ def differences(folder, name, settings, steps=STEPS):
         after, updates = weights_at(folder, name, step), []
         for layer, index in places:
             update = torch.from_numpy(caffe[f"history/{step}/{layer}/{index}"])
-            apart = history[layer][index] - update, weights[layer][index].detach() - after[layer][index]
-            updates += [float(difference.norm() / update.norm()) for difference in apart]
+            rounding = 2**-24 * after[layer][index].norm()
+            weights_apart = weights[layer][index].detach().dist(after[layer][index]) - rounding
+            updates.append(float(max(history[layer][index].dist(update), weights_apart) / update.norm()))
         yield abs(float(loss) / float(caffe[f"loss/{step}"]) - 1), max(updates)
 
 
@@ -110,8 +111,8 @@ def check_that_weight_decay_matters(folder, name):
 def check_start(folder, name):
     ours = nets.TRAINABLE[name].initial_weights(1, CPU)
     for layer, (weight, bias) in weights_at(folder, name, 0).items():
-        assert ours[layer][0].std() == pytest.approx(weight.std(), rel=0.1)
-        assert ours[layer][0].abs().max() == pytest.approx(weight.abs().max(), rel=0.3)
+        assert float(ours[layer][0].std()) == pytest.approx(float(weight.std()), rel=0.1)
+        assert float(ours[layer][0].abs().max()) == pytest.approx(float(weight.abs().max()), rel=0.3)
         assert torch.equal(ours[layer][1], bias)
 
 

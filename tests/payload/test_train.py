@@ -57,7 +57,7 @@ def one_wrong_row_in_eight(monkeypatch):
 @pytest.mark.parametrize("fault", [frozen_convolutions, forgotten_momentum, one_wrong_row_in_eight])
 def test_a_broken_net_misses_the_mark(fault, monkeypatch, capfd):
     fault(monkeypatch)
-    assert list(run(train, DIGITS, capfd).failures("digits")) == ["digits.accuracy"]
+    assert "digits.loss" in run(train, DIGITS, capfd).failures("digits")
 
 
 def test_a_seed_decides_the_result(capfd):
