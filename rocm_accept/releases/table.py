@@ -50,7 +50,6 @@ class GpuRow(Row):
     first: Series | None = None
     last: Series | None = None
     in_tree: bool = False
-    pci: tuple[str, ...] = ()
 
 
 class Driver(Row):
@@ -78,11 +77,6 @@ class Table(Row):
     gpus: dict[str, GpuRow] = {}
     drivers: dict[Series, Driver] = {}
     rocm: dict[Series, Rocm] = {}
-
-    def gfx_of(self, pci_device: str) -> str:
-        """The target of a card that no driver has named yet, from its PCI device id; empty if unknown."""
-        device = pci_device.lower().removeprefix("0x")
-        return next((gfx for gfx, row in self.gpus.items() if device.startswith(row.pci)), "")
 
     def image(self, release: str) -> str:
         """The rocm/pytorch image with this release (for a series, with its newest); empty if none is known."""

@@ -9,7 +9,6 @@ has() { command -v "$1" >/dev/null; }
 
 say node "$(uname -n)"
 say user "${SUDO_USER:-$(id -un)}"
-[ -e /.dockerenv ] || [ -e /run/.containerenv ] || [ -n "${KUBERNETES_SERVICE_HOST:-}" ] && say container yes
 [ -r /var/lib/rocm-accept/unfinished ] && say unfinished "$(cat /var/lib/rocm-accept/unfinished)"
 
 # package COMPONENT NAME RELEASE ok|broken. Every package of a ROCm release depends on one that is listed here.
@@ -65,10 +64,6 @@ if [ -d /sys/module/amdgpu ]; then
 fi
 for process in /sys/class/kfd/kfd/proc/[0-9]*; do
     [ -d "$process" ] && say gpu_user "${process##*/}" "$(cat "/proc/${process##*/}/comm" 2>/dev/null)"
-done
-for vendor in $(grep -ls 0x1002 /sys/bus/pci/devices/*/vendor); do
-    card=${vendor%/vendor}
-    say card "${card##*/}" "$(cat "$card/device")"
 done
 
 for device in /dev/kfd /dev/dri/renderD*; do

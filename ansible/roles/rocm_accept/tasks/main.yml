@@ -29,6 +29,11 @@
     quiet: true
     fail_msg: These roles know Ubuntu, Debian and the RHEL family, not {{ ansible_facts.distribution }}.
 
+- name: Decide what must be fetched from AMD or a mirror
+  ansible.builtin.set_fact:
+    rocm_accept_fetched: >-
+      {{ (['driver'] if rocm_accept_driver_missing else []) + (['rocm'] if rocm_accept_rocm_missing else []) }}
+
 - name: Guard what would be removed
   when: (rocm_accept_driver_gone + rocm_accept_rocm_gone + rocm_accept_rival_sources) | length > 0
   ansible.builtin.assert:

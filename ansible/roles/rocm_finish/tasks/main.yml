@@ -1,14 +1,18 @@
 ---
-- name: Note that the work is finished
-  when: "'unfinished' in rocm_accept_state or rocm_accept_rocm == 'distribution'"
-  ansible.builtin.file:
-    path: /var/lib/rocm-accept
-    state: absent
-
 - name: Read what the host has now
   ansible.builtin.include_role:
     name: rocm_accept
     tasks_from: look.yml
+
+# A play that was asked for less than the interrupted one has not finished it.
+- name: Note that the work is finished
+  when:
+    - "'unfinished' in rocm_accept_state"
+    - rocm_accept_driver != '' or (rocm_accept_state.unfinished | from_json).driver == ''
+    - rocm_accept_rocm != '' or (rocm_accept_state.unfinished | from_json).rocm == ''
+  ansible.builtin.file:
+    path: /var/lib/rocm-accept
+    state: absent
 
 - name: Start the installed driver
   when: "'reboot_needed' in rocm_accept_state"

@@ -20,7 +20,7 @@
         lock_timeout: "{{ rocm_accept_lock_timeout }}"
 
     - name: Install with apt the packages of ROCm {{ rocm_accept_rocm }}
-      when: rocm_accept_family == 'apt' and (rocm_accept_rocm_missing or rocm_accept_rocm == 'distribution')
+      when: rocm_accept_family == 'apt' and ('rocm' in rocm_accept_fetched or rocm_accept_rocm == 'distribution')
       ansible.builtin.apt:
         name: "{{ rocm_userspace_packages }}"
         install_recommends: "{{ false if rocm_accept_rocm == 'distribution' else omit }}"
@@ -28,7 +28,7 @@
         lock_timeout: "{{ rocm_accept_lock_timeout }}"
 
     - name: Install with dnf the packages of ROCm {{ rocm_accept_rocm }}
-      when: rocm_accept_family == 'rpm' and (rocm_accept_rocm_missing or rocm_accept_rocm == 'distribution')
+      when: rocm_accept_family == 'rpm' and ('rocm' in rocm_accept_fetched or rocm_accept_rocm == 'distribution')
       ansible.builtin.dnf:
         name: "{{ rocm_userspace_packages }}"
         update_cache: true

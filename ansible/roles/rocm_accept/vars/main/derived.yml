@@ -43,8 +43,5 @@ rocm_accept_rocm_packages: >-
   {%- endfor -%}
   {{ names | unique }}
 
-# The components whose packages must be fetched from AMD or a mirror.
-rocm_accept_fetched: >-
-  {{ (['driver'] if rocm_accept_driver_missing else []) + (['rocm'] if rocm_accept_rocm_missing else []) }}
 rocm_accept_rival_sources: >-
   {{ rocm_accept_sources | selectattr(1, 'in', rocm_accept_fetched) | map(attribute=2) | unique }}

@@ -73,30 +73,30 @@ rocm_accept_built_in:
     debian12: {suite: jammy, packages: [hipcc, g++, rocminfo, rocm-smi]}
     debian13: {suite: noble, packages: [hipcc, g++, rocminfo, rocm-smi, amd-smi]}
     rhel8: {suite: el8}
-    rhel9: {suite: el9}
-    rhel10: {suite: el10}
+    rhel9: {suite: el9, packages: &epel [rocm-hip-devel, hipcc, gcc-c++, rocminfo, rocm-smi]}
+    rhel10: {suite: el10, packages: *epel}
 
-  # `first` and `last` are the releases outside which a GPU cannot work. `pci` holds the starts of its device ids, for
-  # hosts that have no driver yet. `in_tree` marks a GPU that should use the kernel's own driver.
+  # `first` and `last` are the releases outside which a GPU cannot work. `in_tree` marks one that should use the
+  # kernel's own driver.
   gpus:
-    gfx803: {last: "3.10", in_tree: true, pci: ["67c", "67d", "67e", "67f", "698", "699", "6fdf", "730"]}
-    gfx900: {first: "1.6", last: "4.5", in_tree: true, pci: ["686", "687"]}
-    gfx906: {first: "2.0", last: "6.3", in_tree: true, pci: ["66a"]}
-    gfx908: {first: "3.5", pci: ["738", "7390"]}
-    gfx90a: {first: "4.3", pci: ["740", "7410"]}
-    gfx942: {first: "6.0", pci: ["74a", "74b"]}
-    gfx950: {first: "7.0", pci: ["75a", "75b"]}
-    gfx1030: {first: "4.5", pci: ["73a", "73b"]}
-    gfx1100: {first: "5.5", pci: ["744", "745e"]}
-    gfx1101: {first: "5.5", pci: ["746", "747"]}
-    gfx1102: {first: "5.5", pci: ["748", "749"]}
+    gfx803: {last: "3.10", in_tree: true}
+    gfx900: {first: "1.6", last: "4.5", in_tree: true}
+    gfx906: {first: "2.0", last: "6.3", in_tree: true}
+    gfx908: {first: "3.5"}
+    gfx90a: {first: "4.3"}
+    gfx942: {first: "6.0"}
+    gfx950: {first: "7.0"}
+    gfx1030: {first: "4.5"}
+    gfx1100: {first: "5.5"}
+    gfx1101: {first: "5.5"}
+    gfx1102: {first: "5.5"}
     gfx1103: {first: "5.5", in_tree: true}
     gfx1150: {first: "6.0", in_tree: true}
-    gfx1151: {first: "6.0", in_tree: true, pci: ["1586"]}
+    gfx1151: {first: "6.0", in_tree: true}
     gfx1152: {first: "6.3", in_tree: true}
     gfx1153: {first: "6.3", in_tree: true}
-    gfx1200: {first: "6.3", pci: ["7590"]}
-    gfx1201: {first: "6.3", pci: ["755"]}
+    gfx1200: {first: "6.3"}
+    gfx1201: {first: "6.3"}
 
   # One row a series. `newest` is what the bare series name installs; `module` is what /sys/module/amdgpu/version
   # starts with. AMD tests ROCm `rocm_from` to `rocm_to` on it, and no longer extends a window that is `final`.

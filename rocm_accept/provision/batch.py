@@ -1,0 +1,147 @@
+"""Changes one batch of hosts: drain, play, look again, undrain."""
+
+import shlex
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from rocm_accept.console import progress
+from rocm_accept.errors import NotReady
+from rocm_accept.provision.drain import for_host, run_for_each
+from rocm_accept.provision.model import Options, Outcome, Plan, Target
+from rocm_accept.provision.planner import rocm_row
+from rocm_accept.provision.playbook import Order, Played, play
+from rocm_accept.provision.settings import ProvisionSettings
+from rocm_accept.provision.state import State, read_state
+from rocm_accept.releases.table import Table
+from rocm_accept.releases.versions import numbers, series
+
+
+@dataclass(frozen=True)
+class Work:
+    target: Target
+    state: State
+    plan: Plan
+    may_reboot: bool
+    sudo_obstacle: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.target.host.name
+
+    @property
+    def has_steps(self) -> bool:
+        return bool(self.plan.steps) or (self.plan.reboot and self.may_reboot)
+
+
+def change_batch(
+    batch: Sequence[Work], table: Table, settings: ProvisionSettings, options: Options, password: str
+) -> list[tuple[Outcome, bool]]:
+    """Each host's outcome, and whether it counts against the limit of failures."""
+    names = [work.name for work in batch]
+    try:
+        faults = run_for_each(settings.drain, names, settings.drain_timeout)
+        ended = [
+            (Outcome(name, False, False, f"Nothing was changed. {fault}{_still_drained(name, settings)}"), True)
+            for name, fault in faults.items()
+        ]
+        going = [work for work in batch if work.name not in faults]
+        return ended + _play_and_undrain(going, table, settings, options, password) if going else ended
+    except BaseException:
+        for name in names:
+            progress.print(f"{name}: Interrupted; the same command finishes it.{_still_drained(name, settings)}")
+        raise
+
+
+def _play_and_undrain(
+    batch: Sequence[Work], table: Table, settings: ProvisionSettings, options: Options, password: str
+) -> list[tuple[Outcome, bool]]:
+    log = options.log_dir / "setup.log"
+    progress.print(f"Setting up {', '.join(work.name for work in batch)}. The whole log: {log}", soft_wrap=True)
+    orders = [Order(work.target, _variables(work, table, settings), work.target.machine.uid != 0) for work in batch]
+    played = play(orders, options, password, log)
+    with ThreadPoolExecutor(len(batch)) as pool:
+        outcomes = list(pool.map(lambda work, result: _outcome(work, result, log), batch, played))
+    faults = run_for_each(settings.undrain, [each.host for each in outcomes if each.ready], settings.drain_timeout)
+    ended = []
+    for outcome, result in zip(outcomes, played, strict=True):
+        if outcome.host in faults:
+            ended.append((replace(outcome, ready=False, message=f"It was set up. {faults[outcome.host]}"), True))
+        elif outcome.ready:
+            ended.append((outcome, False))
+        else:
+            # A host that only waits for its reboot has not failed; but going on would drain the whole fleet.
+            message = outcome.message + _still_drained(outcome.host, settings)
+            ended.append((replace(outcome, message=message), not result.finished or bool(settings.drain)))
+    return ended
+
+
+def standing(work: Work, state: State, changed: bool) -> Outcome:
+    """Whether a host with nothing more to install can be tested."""
+    wanted, is_local = work.target.wanted, work.target.host.is_local
+    if wanted.gpu and state.reboot_needed:
+        how = "Reboot this machine, then run" if is_local else "Reboot it, or add --reboot, and run"
+        message = f"The installed driver is not the loaded one. {how} the command again."
+        if work.may_reboot and changed:
+            message = "Even after a reboot the installed driver is not the loaded one. Rebuild the initramfs."
+    elif (wanted.gpu and state.devices_denied) or (wanted.docker and state.docker == "denied"):
+        message = f"The groups of {state.user} take effect at the next login. Log in again, then repeat the command."
+    elif wanted.docker and state.docker != "usable":
+        message = "Docker does not answer. See `journalctl -u docker`."
+    else:
+        return Outcome(work.name, True, changed, "Ready." if changed else "Ready; nothing to change.")
+    return Outcome(work.name, False, changed, message)
+
+
+def _variables(work: Work, table: Table, settings: ProvisionSettings) -> dict[str, object]:
+    plan = work.plan
+    if numbers(plan.rocm.release):
+        row = {series(plan.rocm.release): rocm_row(table, plan.rocm.release)}
+        table = table.model_copy(update={"rocm": table.rocm | row})
+    return {
+        "node": work.state.node,
+        "driver": plan.driver.release,
+        "rocm": plan.rocm.release,
+        "gfx": plan.gfx,
+        "docker": plan.docker,
+        "users": plan.users,
+        "groups": plan.groups,
+        "replace": plan.replaces,
+        "reboot": work.may_reboot and work.target.wanted.gpu,
+        "reboot_timeout": settings.reboot_timeout,
+        "mirrors": settings.mirrors,
+        "mirror_key": settings.mirror_key.model_dump() if settings.mirror_key else {},
+        "releases": table.model_dump(mode="json", exclude_none=True, exclude_unset=True),
+    }
+
+
+def _outcome(work: Work, played: Played, log: Path) -> Outcome:
+    if not played.finished:
+        return Outcome(work.name, False, played.changed, _explain(played, log))
+    try:
+        # A new login brings the new groups, and the old one has not survived a reboot.
+        work.target.host.close()
+        return standing(work, read_state(work.target.host), changed=True)
+    except NotReady as error:
+        return Outcome(work.name, False, True, str(error))
+
+
+def _explain(played: Played, log: Path) -> str:
+    from rocm_accept.validators.diagnosis import diagnose, last_relevant_lines
+
+    lines = [f"Failed at: {played.failed_task}" if played.failed_task else "Ansible stopped."]
+    lines += [f"| {line}" for line in last_relevant_lines(played.output)]
+    lines += [f"{found.summary}. {found.next_step} ({found.id})" for found in diagnose(enumerate(played.output, 1))]
+    if any("sudo password" in line.lower() for line in played.output):
+        lines.append(
+            "Run setup in a terminal and type sudo's password, or name a file in ANSIBLE_BECOME_PASSWORD_FILE."
+        )
+    return "\n  ".join([*lines, f"The same command goes on from here. The whole log: {log}"])
+
+
+def _still_drained(name: str, settings: ProvisionSettings) -> str:
+    if not settings.drain:
+        return ""
+    undrain = f" Once it is mended: {shlex.join(for_host(settings.undrain, name))}" if settings.undrain else ""
+    return f"\n  It is left drained.{undrain}"

@@ -1,0 +1,92 @@
+"""What is asked of a host, what it would take, and how it went."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from rocm_accept.hosts.host import Host
+from rocm_accept.probes.machine import Machine
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """`driver` and `rocm` are as the user typed them. The rest is what the stack needs."""
+
+    driver: str = ""
+    rocm: str = ""
+    gpu: bool = True
+    docker: bool = True
+    native: bool = False
+
+
+@dataclass(frozen=True)
+class Target:
+    """Without an address, an SSH host is reached by its name: through the inventory if there is one."""
+
+    host: Host
+    machine: Machine
+    wanted: Wanted
+    address: str = ""
+    user: str = ""
+    port: int = 0
+
+
+@dataclass(frozen=True)
+class Options:
+    log_dir: Path
+    dry_run: bool = False
+    yes: bool = False
+    reboot: bool = False
+    offline: bool = False
+    inventory: Path | None = None
+    ssh_config: Path | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    text: str
+    # It removes or replaces something, so it needs a confirmation and idle GPUs.
+    replaces: bool = False
+
+
+@dataclass(frozen=True)
+class Part:
+    """What is to be done about one component: the driver, or ROCm."""
+
+    # The roles' variable for it; empty leaves the component alone.
+    release: str = ""
+    steps: tuple[Step, ...] = ()
+    # Whether packages come from AMD or a mirror of AMD.
+    fetched: bool = False
+    # The flags of `setup` that bring back what is replaced.
+    back: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    refusals: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    driver: Part = Part()
+    rocm: Part = Part()
+    gfx: tuple[str, ...] = ()
+    docker: bool = False
+    users: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    steps: tuple[Step, ...] = ()
+    # Files of other sources of AMD's packages, which get the ending .disabled.
+    set_aside: tuple[str, ...] = ()
+    # After the steps, the installed driver will not be the loaded one.
+    reboot: bool = False
+    warnings: tuple[str, ...] = ()
+    refusals: tuple[str, ...] = ()
+
+    @property
+    def replaces(self) -> bool:
+        return any(step.replaces for step in self.steps)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    host: str
+    ready: bool
+    changed: bool
+    message: str

@@ -1,0 +1,165 @@
+"""Runs the playbook on a batch of hosts, showing its steps and keeping its whole output."""
+
+import json
+import os
+import re
+import shlex
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TextIO
+
+from rocm_accept.console import progress
+from rocm_accept.provision.model import Options, Target
+from rocm_accept.provision.state import ANSIBLE_FOLDER
+
+GROUP = "rocm_accept_batch"
+# The tasks that take time or change something. Checks and bookkeeping go to the log alone.
+SHOWN = re.compile(r"(Install|Remove|Add|Set aside|Build|Load|Start|Reboot|Finish|Enable|Fetch|Check the sig)")
+
+
+@dataclass(frozen=True)
+class Order:
+    target: Target
+    variables: Mapping[str, object]
+    needs_sudo: bool
+
+
+@dataclass
+class Played:
+    """How the play went on one host."""
+
+    finished: bool = False
+    changed: bool = False
+    failed_task: str = ""
+    output: list[str] = field(default_factory=list)
+
+
+def play(orders: Sequence[Order], options: Options, password: str, log: Path) -> list[Played]:
+    import ansible_runner
+
+    names = _inventory_names([order.target for order in orders], options)
+    played = {name: Played() for name in names}
+    shown = {name: order.target.host.name for name, order in zip(names, orders, strict=True)}
+    log.parent.mkdir(parents=True, exist_ok=True)
+    # The runner stores the environment and every event in its folder, so that folder does not outlive the play.
+    with tempfile.TemporaryDirectory(prefix="rocm-accept-") as scratch, log.open("a", encoding="utf-8") as stream:
+        arguments = _write_inputs(Path(scratch), dict(zip(names, orders, strict=True)), options)
+        follower = _Follower(played, shown, stream)
+        ansible_runner.run(
+            private_data_dir=scratch,
+            playbook=str((ANSIBLE_FOLDER / "setup.yml").resolve()),
+            cmdline=shlex.join([*arguments, *(["--ask-become-pass"] if password else [])]),
+            passwords={"BECOME password": password} if password else None,
+            suppress_env_files=True,
+            envvars=_environment(Path(scratch), options),
+            forks=len(orders),
+            verbosity=1,
+            quiet=True,
+            event_handler=follower.take,
+            # Without this the runner takes over Ctrl+C. An exception closes its terminal, which ends Ansible.
+            cancel_callback=lambda: False,
+        )
+    for result in played.values():
+        if not result.finished and not result.output:
+            result.output = follower.unattributed
+    return list(played.values())
+
+
+def _inventory_names(targets: Sequence[Target], options: Options) -> list[str]:
+    """Ansible reads ranges, ports and patterns into a name, so a host that no inventory names gets a plain one."""
+    return [
+        target.host.name if _in_inventory(target, options) else f"{re.sub(r'[^A-Za-z0-9]+', '-', target.host.name)}-{n}"
+        for n, target in enumerate(targets, 1)
+    ]
+
+
+def _in_inventory(target: Target, options: Options) -> bool:
+    return bool(options.inventory) and not target.address and not target.host.is_local
+
+
+def _write_inputs(folder: Path, orders: Mapping[str, Order], options: Options) -> list[str]:
+    hosts = {name: _connection(order, options) for name, order in orders.items()}
+    (folder / "hosts.yml").write_text(f"{GROUP}: {_as_text({'hosts': hosts})}\n", encoding="utf-8")
+    # As extra variables they outrank a site's own, so that what happens is what was shown and confirmed.
+    plans = {name: order.variables for name, order in orders.items()}
+    lines = [f"rocm_accept_hosts: {GROUP}", "ansible_ssh_host_key_checking: true", f"plans: {_as_text(plans)}"]
+    lines += [f'rocm_accept_{key}: "{{{{ plans[inventory_hostname].{key} }}}}"' for key in next(iter(plans.values()))]
+    (folder / "plans.yml").write_text("\n".join(lines), encoding="utf-8")
+    site = ["--inventory", str(options.inventory.resolve())] if options.inventory else []
+    return [*site, "--inventory", str(folder / "hosts.yml"), "--extra-vars", f"@{folder / 'plans.yml'}"]
+
+
+def _as_text(data: Mapping[str, object]) -> str:
+    """JSON is YAML, and the tag keeps Ansible from reading templates anywhere inside it."""
+    return f"!unsafe {json.dumps(data, ensure_ascii=False)}"
+
+
+def _connection(order: Order, options: Options) -> dict[str, object]:
+    target = order.target
+    variables: dict[str, object] = {} if order.needs_sudo else {"ansible_become": False}
+    if target.host.is_local:
+        return variables | {"ansible_connection": "local"}
+    if _in_inventory(target, options):
+        return variables
+    given = {
+        "ansible_host": target.address or target.host.name,
+        "ansible_user": target.user,
+        "ansible_port": target.port,
+    }
+    return variables | {"ansible_connection": "ssh"} | {name: value for name, value in given.items() if value}
+
+
+def _environment(scratch: Path, options: Options) -> dict[str, str]:
+    # ssh keeps the first value that it is given, so these hold against an inventory's and ~/.ssh/config's.
+    ssh = ["-F", str(options.ssh_config.resolve())] if options.ssh_config else []
+    for option in ("StrictHostKeyChecking=yes", "BatchMode=yes", "ServerAliveInterval=30", "ControlMaster=auto"):
+        ssh += ["-o", option]
+    return {
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]),
+        "LC_ALL": "C.UTF-8",
+        "ANSIBLE_SSH_ARGS": shlex.join([*ssh, "-o", "ControlPersist=30"]),
+        "ANSIBLE_SSH_CONTROL_PATH_DIR": str(scratch),
+        "ANSIBLE_PIPELINING": "1",
+        "ANSIBLE_PYTHON_INTERPRETER": "auto_silent",
+        "ANSIBLE_CALLBACK_RESULT_FORMAT": "yaml",
+        "ANSIBLE_DISPLAY_SKIPPED_HOSTS": "0",
+        "ANSIBLE_NOCOLOR": "1",
+    }
+
+
+@dataclass
+class _Follower:
+    played: Mapping[str, Played]
+    shown: Mapping[str, str]
+    log: TextIO
+    unattributed: list[str] = field(default_factory=list)
+
+    def take(self, event: dict[str, Any]) -> bool:
+        kind, data, text = event.get("event"), event.get("event_data", {}), event.get("stdout", "")
+        if text:
+            print(text.replace("\r\n", "\n"), file=self.log, flush=True)
+        name, task = data.get("host"), data.get("task", "")
+        if kind in ("verbose", "error"):
+            self.unattributed += text.splitlines()
+        elif kind == "playbook_on_stats":
+            for name, result in self.played.items():
+                result.finished = name in data["ok"] and not (data["failures"].get(name) or data["dark"].get(name))
+        elif kind == "runner_on_ok" and data["res"].get("changed"):
+            if SHOWN.match(task) and not task.startswith("Fetch"):
+                self.played[name].changed = True
+                progress.print(f"{self.shown[name]}: done: {task}")
+        elif kind in ("runner_on_failed", "runner_on_unreachable") and not data.get("ignore_errors"):
+            self.played[name].failed_task, self.played[name].output = task, _said(data["res"])
+        # True would have the runner store the event.
+        return False
+
+
+def _said(result: Mapping[str, Any]) -> list[str]:
+    failed = next((item for item in result.get("results", ()) if isinstance(item, dict) and item.get("failed")), result)
+    texts = [failed.get(key) for key in ("stdout", "stderr", "module_stdout", "module_stderr")]
+    # The message of a failed program only repeats its command and its output.
+    said = [text for text in texts if text] or [failed.get("msg", ""), *failed.get("failures", ())]
+    return [line for text in said for line in str(text).splitlines() if line.strip()]

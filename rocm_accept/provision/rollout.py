@@ -1,0 +1,105 @@
+"""`setup` over one host or many: plan, ask, then change them a batch at a time."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+from rocm_accept.console import progress, results
+from rocm_accept.errors import NotReady
+from rocm_accept.provision import consent
+from rocm_accept.provision.batch import Work, change_batch, standing
+from rocm_accept.provision.model import Options, Outcome, Target
+from rocm_accept.provision.planner import plan
+from rocm_accept.provision.settings import ProvisionSettings
+from rocm_accept.provision.state import read_state
+from rocm_accept.releases.table import Table
+
+LOOKS_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class _Rollout:
+    table: Table
+    settings: ProvisionSettings
+    options: Options
+
+
+def set_up(targets: Sequence[Target], table: Table, settings: ProvisionSettings, options: Options) -> list[Outcome]:
+    """Prints the plans, the steps and the outcomes. Hosts that are not `ready` must not be tested."""
+    rollout = _Rollout(table, settings, options)
+    with ThreadPoolExecutor(LOOKS_AT_ONCE) as pool:
+        looked = list(pool.map(lambda target: _look(target, rollout), targets))
+    planned = [work for work in looked if isinstance(work, Work)]
+    consent.show([(work.name, consent.describe(work.plan, work.may_reboot)) for work in planned])
+    outcomes = [outcome for outcome in looked if isinstance(outcome, Outcome)]
+    to_change = []
+    for work in planned:
+        if outcome := _settled(work, options):
+            outcomes.append(outcome)
+        else:
+            to_change.append(work)
+        if not work.plan.refusals and (way := consent.way_back(work.target, work.plan, options)):
+            results.print(f"{work.name}: {way}", soft_wrap=True)
+    outcomes += _change(to_change, rollout)
+    by_host = {outcome.host: outcome for outcome in outcomes}
+    ordered = [by_host[target.host.name] for target in targets]
+    for outcome in ordered:
+        results.print(f"{outcome.host}: {outcome.message}", soft_wrap=True)
+    return ordered
+
+
+def _look(target: Target, rollout: _Rollout) -> Work | Outcome:
+    host = target.host
+    # A container that is reached by SSH stands for a host. One that the toolkit runs in is a CI runner.
+    machine = replace(target.machine, in_container=target.machine.in_container and host.is_local)
+    try:
+        state = read_state(host)
+        made = plan(machine, state, target.wanted, rollout.table, rollout.settings, rollout.options.offline)
+        work = Work(target, state, made, may_reboot=rollout.options.reboot and not host.is_local)
+        # sudo reports whoever tries it in vain, so it is tried only where it is about to be used.
+        if work.has_steps and not made.refusals and not rollout.options.dry_run:
+            return replace(work, sudo_obstacle=consent.sudo_obstacle(target))
+    except NotReady as error:
+        return Outcome(host.name, False, False, str(error))
+    return work
+
+
+def _settled(work: Work, options: Options) -> Outcome | None:
+    """The outcome of a host on which no play will run."""
+    if work.plan.refusals:
+        return Outcome(work.name, False, False, f"Refused, and nothing was changed. {' '.join(work.plan.refusals)}")
+    if options.dry_run and (work.has_steps or work.plan.reboot):
+        return Outcome(work.name, True, False, "Nothing was changed: this is a dry run.")
+    if not work.has_steps:
+        return standing(work, work.state, changed=False)
+    # An inventory may name another way to become root.
+    if work.sudo_obstacle == "missing" and not options.inventory:
+        return Outcome(work.name, False, False, "These steps need root, and the host has no sudo. Log in as root.")
+    return None
+
+
+def _change(works: list[Work], rollout: _Rollout) -> list[Outcome]:
+    settings, options = rollout.settings, rollout.options
+    replacing = [work.name for work in works if work.plan.replaces]
+    if replacing and not options.yes and not consent.confirmed(replacing):
+        message = "Nothing was changed: removing or replacing software needs a confirmation, or --yes."
+        return [Outcome(work.name, False, False, message) for work in works]
+    asking = [work.name for work in works if work.sudo_obstacle == "password"]
+    password = consent.ask_password(asking) if asking else ""
+
+    outcomes: list[Outcome] = []
+    failures = 0
+    for start in range(0, len(works), settings.batch_size):
+        batch = works[start : start + settings.batch_size]
+        if failures > settings.max_failures:
+            message = (
+                f"Not started: {failures} failed before it, and provision.max_failures is {settings.max_failures}."
+            )
+            outcomes += [Outcome(work.name, False, False, message) for work in batch]
+            continue
+        if len(works) > settings.batch_size:
+            progress.print(f"Hosts {start + 1} to {start + len(batch)} of {len(works)}")
+        for outcome, failed in change_batch(batch, rollout.table, settings, options, password):
+            outcomes.append(outcome)
+            failures += failed
+    return outcomes
