@@ -21,6 +21,18 @@ def _without(unit: str) -> BeforeValidator:
     return BeforeValidator(lambda given: re.sub(unit, "", given.strip().lower()) if isinstance(given, str) else given)
 
 
+def _entries(given: object) -> object:
+    """One entry may stand without its list."""
+    if isinstance(given, int | str):
+        raise ValueError("expected entries such as `- count: 8`")
+    return [given] if isinstance(given, dict) else given
+
+
+def _not_a_switch(given: object) -> object:
+    return str(given) if isinstance(given, bool) else given
+
+
+Count = Annotated[int, Field(gt=0), BeforeValidator(_not_a_switch)]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
@@ -36,15 +48,15 @@ class _Stated(Document):
 
 
 class CardExpectation(_Stated):
-    count: Annotated[int, Field(gt=0)] | None = None
+    count: Count | None = None
     model: Text | None = None
     gfx: Text | None = None
     memory_gib: Annotated[Number, Field(gt=0), _without(r" ?gi?b$")] | None = None
     compute_partition: Text | None = None
     memory_partition: Text | None = None
-    link_width: Annotated[int, Field(gt=0), _without("^x|x$")] | None = None
+    link_width: Annotated[Count, _without("^x|x$")] | None = None
     link_speed: Annotated[Number, Field(gt=0), _without(r" ?gt/s$")] | None = None
-    xgmi_links: Annotated[int, Field(gt=0)] | None = None
+    xgmi_links: Count | None = None
     firmware: dict[Text, Text] = Field(default_factory=dict)
 
 
@@ -52,10 +64,8 @@ class HostExpectation(_Stated):
     driver: Text | None = None
     kernel: Text | None = None
     rocm: Text | None = None
-    # An entry for each model. A single one may stand without the list.
-    gpus: Annotated[
-        tuple[CardExpectation, ...], BeforeValidator(lambda given: [given] if isinstance(given, dict) else given)
-    ] = ()
+    # An entry for each model.
+    gpus: Annotated[tuple[CardExpectation, ...], BeforeValidator(_entries)] = ()
 
     @model_validator(mode="after")
     def _can_be_compared(self) -> Self:

@@ -38,12 +38,13 @@ _UNCOVERED = Finding(
     "in a file given to --waivers.",
     file=WATCH_LOG,
 )
-_REBOOTED = Finding(
-    "kernel.rebooted",
-    Outcome.WARNING,
-    "The host restarted during or after a job that never ended",
-    cause="A sudden halt can leave nothing in the journal.",
-    next_step="If nobody restarted it, read the management controller's event log and run `verify --suite full`.",
+_HALTED = Finding(
+    "kernel.host-halted",
+    Outcome.INCONCLUSIVE,
+    "The host went down during or after a job that never ended, with no orderly shutdown",
+    cause="A power cut does that, and so does a GPU fault that leaves no time to write the journal.",
+    next_step="Read the management controller's event log, and start a new run. Or waive kernel.host-halted in a "
+    "file given to --waivers.",
     file=RECOVERED_LOG,
 )
 
@@ -78,8 +79,8 @@ def judge_interrupted(folder: Path, gpus: Sequence[Gpu]) -> list[Finding]:
     findings = list(_kernel_findings(list(faults.values()), addresses))
     if not state or state[1] != b"covered":
         findings.append(KERNEL_LOG_UNREADABLE if log.is_unreadable else _UNCOVERED)
-    if state and state[2] == b"rebooted":
-        findings.append(_REBOOTED)
+    elif state[2] == b"halted":
+        findings.append(_HALTED)
     return findings
 
 

@@ -93,7 +93,7 @@ section "kernel log"
 choose_kernel_log
 echo "$kernel_log_source"
 section "kernel messages"
-kernel_log | grep -iE 'amdgpu|kfd|\[drm|AMD-Vi' | tail -n 2000
+kernel_log | grep -iE 'amdgpu|kfd|\[drm|AMD-Vi' | grep -viE 'command line|Modules linked in' | tail -n 2000
 
 PATH=$PATH:$PWD/opt/rocm/bin:/usr/sbin:/sbin
 section tools

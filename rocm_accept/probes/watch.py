@@ -17,6 +17,15 @@ WATCH_FILES = (WATCH_LOG, KERNEL_LOG)
 _PATIENCE = 30
 
 
+class _Signals:
+    def __init__(self) -> None:
+        self.ready = threading.Event()
+        # The job began before the watch did. What is seen still counts, but the record never gets its end.
+        self.late = threading.Event()
+        # The job's files are being sealed, so nothing more may be written.
+        self.abandoned = threading.Event()
+
+
 @contextmanager
 def watch(host: Host, gpus: Sequence[Gpu], folder: Path) -> Iterator[None]:
     """A watch that fails does not stop the job. It leaves incomplete evidence, which cannot pass."""
@@ -25,17 +34,17 @@ def watch(host: Host, gpus: Sequence[Gpu], folder: Path) -> Iterator[None]:
         return
     folder.mkdir(parents=True, exist_ok=True)
     process = host.start(probe_command("watch", *dict.fromkeys(gpu.address for gpu in gpus)))
-    ready, abandoned = threading.Event(), threading.Event()
-    recorder = threading.Thread(target=_record, args=(process, folder, ready, abandoned), daemon=True)
+    signals = _Signals()
+    recorder = threading.Thread(target=_record, args=(process, folder, signals), daemon=True)
     recorder.start()
     try:
-        if not ready.wait(_PATIENCE):
-            abandoned.set()
+        if not signals.ready.wait(_PATIENCE):
+            signals.late.set()
         yield
     finally:
         process.stop()
         recorder.join(_PATIENCE)
-        abandoned.set()
+        signals.abandoned.set()
 
 
 def recover_kernel_log(host: Host, folder: Path) -> None:
@@ -49,27 +58,28 @@ def recover_kernel_log(host: Host, folder: Path) -> None:
     (folder / RECOVERED_LOG).write_text(output.stdout, encoding="utf-8")
 
 
-def _record(process: Process, folder: Path, ready: threading.Event, abandoned: threading.Event) -> None:
+def _record(process: Process, folder: Path, signals: _Signals) -> None:
     # A full disk or a lost host also ends the job, which reports it.
     with suppress(OSError, HostLost):
         try:
             with (folder / WATCH_LOG).open("wb") as events, (folder / KERNEL_LOG).open("wb") as kernel:
                 for lines in _whole_lines(process.chunks()):
-                    if abandoned.is_set():
+                    if signals.abandoned.is_set():
                         break
                     messages = [line.removeprefix(b"kernel ") for line in lines if line.startswith(b"kernel ")]
                     kernel.writelines(messages)
                     kernel.flush()
-                    events.writelines(line for line in lines if not line.startswith(b"kernel "))
+                    left_out = (b"kernel ", b"end ") if signals.late.is_set() else (b"kernel ",)
+                    events.writelines(line for line in lines if not line.startswith(left_out))
                     events.flush()
                     # The next thing that a faulting GPU does may be to take this machine down.
                     if messages:
                         os.fsync(kernel.fileno())
                     if b"ready\n" in lines:
                         os.fsync(events.fileno())
-                        ready.set()
+                        signals.ready.set()
         finally:
-            ready.set()
+            signals.ready.set()
             process.stop()
             process.wait()
 

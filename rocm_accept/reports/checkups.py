@@ -1,0 +1,119 @@
+"""What `doctor` prints."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from rocm_accept.console import results
+from rocm_accept.probes.overview import GPU_COLUMNS, gpu_rows, host_rows
+from rocm_accept.reports.states import State, state_of
+from rocm_accept.reports.text import one_line
+from rocm_accept.runs.checkup import Checkup
+from rocm_accept.validators.model import Finding, Outcome
+
+_MEANINGS = {
+    Outcome.PASS: "ready to be tested",
+    Outcome.INCONCLUSIVE: "cannot be fully tested yet",
+    Outcome.FAIL: "has a fault",
+}
+
+
+def print_json(checkups: Sequence[Checkup]) -> None:
+    hosts = [
+        {
+            "host": checkup.host,
+            "outcome": checkup.outcome,
+            "stack": checkup.stack,
+            "selected": [gpu.id for gpu in checkup.selected],
+            "machine": asdict(checkup.machine) if checkup.machine else None,
+            "findings": [asdict(finding) for finding in checkup.findings],
+        }
+        for checkup in checkups
+    ]
+    results.out(json.dumps({"format_version": 1, "hosts": hosts}, indent=2), highlight=False)
+
+
+def print_tables(checkups: Sequence[Checkup]) -> None:
+    """One host in full. Of several, a line each, and each problem once with the hosts that have it."""
+    if len(checkups) == 1:
+        _print_machine(checkups[0])
+    else:
+        _print_grid(
+            [_fleet_row(checkup) for checkup in checkups], ("Host", "GPUs", "Driver", "ROCm", "Kernel", "State")
+        )
+    problems: dict[Finding, list[str]] = defaultdict(list)
+    for checkup in checkups:
+        for finding in checkup.findings:
+            if state_of(finding).rank < State.PASS.rank:
+                problems[finding].append(checkup.host)
+    for finding in sorted(problems, key=lambda finding: state_of(finding).rank):
+        _print_problem(finding, problems[finding] if len(checkups) > 1 else [])
+    for outcome, meaning in _MEANINGS.items():
+        if names := [checkup.host for checkup in checkups if checkup.outcome is outcome]:
+            state = State[outcome.name]
+            who = one_line(names[0]) if len(names) == 1 else f"{len(names)} hosts"
+            results.print(
+                Text.assemble((f"{state.sign} {outcome.name}", f"bold {state.colour}"), f"  {who}: {meaning}")
+            )
+
+
+FORMATS: dict[str, Callable[[Sequence[Checkup]], None]] = {"table": print_tables, "json": print_json}
+
+
+def _print_machine(checkup: Checkup) -> None:
+    results.print(Text(one_line(checkup.host), "bold"))
+    if not checkup.machine:
+        return
+    _print_grid([*host_rows(checkup.machine), *([("Stack", checkup.stack)] if checkup.stack else [])])
+    _print_grid(list(gpu_rows(checkup.machine, checkup.selected)), GPU_COLUMNS)
+    if passed := [finding for finding in checkup.findings if finding.outcome is Outcome.PASS]:
+        for finding in passed:
+            sign = (f"{State.PASS.sign} ", State.PASS.colour)
+            results.print(Text.assemble(sign, one_line(finding.summary)), soft_wrap=True)
+        results.print()
+
+
+def _fleet_row(checkup: Checkup) -> tuple[str, ...]:
+    machine, state = checkup.machine, State[checkup.outcome.name]
+    if not machine:
+        return checkup.host, "", "", "", "", f"{state.sign} unreachable"
+    gpus = f"{len(machine.gpus)} {'/'.join(dict.fromkeys(gpu.gfx for gpu in machine.gpus))}"
+    driver = machine.driver_release or machine.driver
+    return checkup.host, gpus, driver, machine.rocm, machine.kernel, f"{state.sign} {state.word}"
+
+
+def _print_problem(finding: Finding, hosts: Sequence[str]) -> None:
+    state = state_of(finding)
+    results.print(Text(f"{state.sign} {state.word.upper()} {finding.id}", f"bold {state.colour}"))
+    results.print(Padding(Text(one_line(finding.summary), "bold"), (0, 0, 0, 2), expand=False))
+    rows = {
+        "Hosts": ", ".join(hosts),
+        "Observed": finding.observed,
+        "Expected": finding.expected,
+        "Cause": finding.cause,
+        "Waived": finding.waiver,
+    }
+    _print_grid([(label, text) for label, text in rows.items() if text], gap=False)
+    # Never wrapped, so that a command in it can be copied.
+    results.print(Text.assemble(("  Next step  ", "dim"), one_line(finding.next_step), "\n"), soft_wrap=True)
+
+
+def _print_grid(rows: Sequence[Sequence[str]], header: Sequence[str] = (), gap: bool = True) -> None:
+    if not rows:
+        return
+    table = Table(box=None, show_header=bool(header), header_style="dim", pad_edge=False)
+    for title in header:
+        table.add_column(title, overflow="fold")
+    if not header:
+        table.add_column(style="dim", no_wrap=True, min_width=len("Next step"))
+        table.add_column(overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(one_line(cell)) for cell in row))
+    results.print(Padding(table, (0, 0, 0, 2), expand=False))
+    if gap:
+        results.print()

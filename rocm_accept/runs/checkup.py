@@ -1,0 +1,113 @@
+"""The examination that begins a run, on its own: the work of `doctor`."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from rocm_accept.console import progress
+from rocm_accept.errors import InputError, NotReady
+from rocm_accept.hosts.host import Host
+from rocm_accept.hosts.parallel import each
+from rocm_accept.probes.describe import describe
+from rocm_accept.probes.examine import Needs, examine
+from rocm_accept.probes.expectation import HostExpectation, expectation_text, load_host_expectation
+from rocm_accept.probes.machine import Gpu, Machine
+from rocm_accept.probes.selection import select_gpus
+from rocm_accept.probes.survey import survey
+from rocm_accept.runs.waivers import load_waivers, waive
+from rocm_accept.settings import Settings
+from rocm_accept.stacks.definitions import choose_stack, named_stack
+from rocm_accept.validators.model import Finding, Outcome
+
+
+@dataclass(frozen=True)
+class Checkup:
+    host: str
+    findings: Sequence[Finding]
+    # None if the host could not be surveyed.
+    machine: Machine | None = None
+    selected: Sequence[Gpu] = ()
+    stack: str = ""
+
+    @property
+    def outcome(self) -> Outcome:
+        blocking = {finding.outcome for finding in self.findings if finding.blocks}
+        return next((worst for worst in (Outcome.FAIL, Outcome.INCONCLUSIVE) if worst in blocking), Outcome.PASS)
+
+
+def check_up(hosts: Sequence[Host], settings: Settings) -> list[Checkup]:
+    expectation = load_host_expectation(settings.expect_host) if settings.expect_host else None
+    waivers = load_waivers(settings.waivers) if settings.waivers else ()
+
+    def work(host: Host) -> Checkup:
+        found = _check_up(host, settings, expectation, is_alone=len(hosts) == 1)
+        findings = waive(found.findings, waivers, host.name, time.time())
+        return Checkup(host.name, findings, found.machine, found.selected, found.stack)
+
+    return [
+        Checkup(name, [_unreachable(result)]) if isinstance(result, NotReady) else result
+        for name, result in each(hosts, work, settings.parallel).items()
+    ]
+
+
+def exit_code(checkups: Sequence[Checkup]) -> int:
+    outcomes = {checkup.outcome for checkup in checkups}
+    return 1 if Outcome.FAIL in outcomes else 2 if Outcome.INCONCLUSIVE in outcomes else 0
+
+
+def save_expectation(checkup: Checkup, path: Path, dry_run: bool) -> None:
+    if not checkup.machine or not checkup.machine.gpus or checkup.outcome is Outcome.FAIL:
+        lack = "has a fault" if checkup.outcome is Outcome.FAIL else "shows no working AMD GPU"
+        progress.print(f"{path} was not written: {checkup.host} {lack}, so it is no model for others.", soft_wrap=True)
+        if checkup.outcome is Outcome.PASS:
+            raise InputError("--write-expectation needs a machine with an AMD GPU")
+        return
+    if path.exists():
+        raise InputError(f"{path} exists already; remove it, or name another file")
+    if not dry_run:
+        path.write_text(expectation_text(checkup.machine), encoding="utf-8")
+    progress.print(f"{'Would write' if dry_run else 'Wrote'} {path}", soft_wrap=True)
+
+
+def _check_up(host: Host, settings: Settings, expectation: HostExpectation | None, is_alone: bool) -> Checkup:
+    stack = named_stack(settings, settings.stack) if settings.stack else None
+    here = (settings.runs_dir, settings.cache_dir or user_cache_path("rocm-accept")) if host.is_local else ()
+    seen = survey(host, [str(folder) for folder in here])
+    machine = describe(seen)
+    needs_gpu = stack.uses_gpu if stack else True
+    misnamed = None
+    try:
+        gpus = select_gpus(machine, settings.gpus) if needs_gpu and machine.gpus else ()
+    except InputError as error:
+        gpus, misnamed = (), error
+    if machine.cards and not stack:
+        stack = choose_stack(settings, machine, gpus)
+    needs = Needs(
+        gpu=needs_gpu,
+        docker=bool(stack and stack.launcher == "docker"),
+        gpus=tuple(gpu.id for gpu in gpus),
+        driver=settings.driver,
+        userspace=settings.rocm,
+        expectation=expectation,
+        releases=settings.releases,
+    )
+    findings = examine(seen, needs)
+    if misnamed:
+        # The name may be right, and the GPU gone.
+        if is_alone and not any(finding.outcome is Outcome.FAIL for finding in findings):
+            raise misnamed
+        findings.append(Finding("host.selection", Outcome.INCONCLUSIVE, str(misnamed), next_step="Correct --gpus."))
+    return Checkup(host.name, findings, machine, gpus, stack.name if stack else "")
+
+
+def _unreachable(error: NotReady) -> Finding:
+    return Finding(
+        "host.unreachable",
+        Outcome.INCONCLUSIVE,
+        "The host could not be surveyed",
+        cause=str(error),
+        next_step="Check that `ssh HOST true` works with no prompt, and that the host is not stuck.",
+    )

@@ -1,0 +1,45 @@
+"""`doctor`: what a host has, what is wrong, and how to mend it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import invoke
+
+from rocm_accept.tasks.flags import settings_task
+
+if TYPE_CHECKING:
+    from rocm_accept.settings import Settings
+
+
+@settings_task(
+    "expect_host",
+    "waivers",
+    help={
+        "format": "table (the default) or json.",
+        "write_expectation": "Describe this known-good machine in a new file, for --expect-host.",
+    },
+)
+def doctor(settings: "Settings", format: str = "table", write_expectation: str = "") -> None:
+    """Show what a host has, what is wrong with it and how to mend it. Changes nothing on the host.
+
+    Exits 1 if a machine has a fault, and 2 if something would keep it from being tested.
+
+    Example: rocm-accept doctor --hosts 'gpu[01-08]' --expect-host node.yaml
+    """
+    from rocm_accept.errors import InputError
+    from rocm_accept.hosts.inventory import open_hosts
+    from rocm_accept.reports.checkups import FORMATS
+    from rocm_accept.runs.checkup import check_up, exit_code, save_expectation
+
+    show = FORMATS.get(format.strip().lower())
+    if not show:
+        raise InputError(f"--format {format}: choose from {', '.join(FORMATS)}")
+    with open_hosts(settings.hosts) as hosts:
+        if write_expectation and len(hosts) > 1:
+            raise InputError("--write-expectation describes one known-good machine; name only that one in --hosts")
+        checkups = check_up(hosts, settings)
+    show(checkups)
+    if write_expectation:
+        save_expectation(checkups[0], Path(write_expectation).expanduser(), settings.dry_run)
+    if code := exit_code(checkups):
+        raise invoke.Exit(code=code)

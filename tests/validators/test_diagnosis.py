@@ -1,0 +1,113 @@
+import re
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+from rocm_accept.validators.diagnosis import Diagnoser, catalogue, diagnose, last_relevant_lines
+from tests.rigs.needs import CHECKOUT
+
+EXAMPLES = YAML(typ="safe").load(Path(__file__).with_name("failure_examples.yaml"))
+
+
+def ids(*lines):
+    return [finding.id for finding in diagnose(enumerate(lines, 1))]
+
+
+@pytest.mark.parametrize("id", [failure.id for failure in catalogue()])
+def test_each_entry_is_recognised_in_its_messages_and_no_other_is(id):
+    assert EXAMPLES[id]
+    for message in EXAMPLES[id]:
+        assert ids("before", message, "after") == [id]
+
+
+def test_the_catalogue_is_whole():
+    known = {failure.id for failure in catalogue()}
+    assert known == set(EXAMPLES)
+    for failure in catalogue():
+        assert failure.cause and failure.next_step and failure.source
+        assert isinstance(failure.signs, list) and all(isinstance(sign, str) for sign in failure.signs)
+        assert set(failure.yields_to) <= known
+
+
+def test_the_manual_lists_each_entry_with_its_outcome():
+    listed = re.findall(r"^\| `([\w.-]+)` \| (\w+) \| (.+?) \|", (CHECKOUT / "docs/failures.md").read_text(), re.M)
+    assert sorted(listed) == sorted((failure.id, failure.outcome, failure.summary) for failure in catalogue())
+
+
+def test_all_43_published_failures_are_known(shared):
+    table = (shared / "reference/rocm.md").read_text().partition("Failure catalogue")[2]
+    rows = re.findall(r"^\| \d+ \| (.+?) \|", table, re.M)
+    assert len(rows) == 43
+    assert [row for row in rows if not ids(f"Iteration 1, {row}")] == []
+
+
+def test_whole_healthy_logs_trigger_nothing(shared):
+    samples = shared / "samples"
+    logs = [*samples.glob("caffe/*_whole_*"), *samples.glob("caffe/0[1237]_*"), *samples.glob("probes/04_*")]
+    logs += [*samples.glob("mlperf/*.txt"), *samples.glob("perfkit/*.txt")]
+    assert len(logs) > 20
+    assert {log.name: found for log in logs if (found := ids(*log.read_text(errors="replace").splitlines()))} == {}
+
+
+@pytest.mark.parametrize(
+    ("number", "id"),
+    [
+        ("04", "miopen.unsupported-scaling"),
+        ("05", "runtime.memory-fault"),
+        ("11", "caffe.database-in-use"),
+        ("13", "caffe.wrong-snapshot"),
+        ("14", "caffe.softmax-overflow"),
+        ("16", "caffe.loss-not-a-number"),
+    ],
+)
+def test_published_logs_of_failures(shared, number, id):
+    assert ids(*next(shared.glob(f"samples/caffe/{number}_*")).read_text().splitlines()) == [id]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "amdgpu 0000:03:00.0: amdgpu: ring gfx_0.0.0 uses VM inv eng 0 on hub 0",
+        "amdgpu 0000:e3:00.0: amdgpu: MEM ECC is active.",
+        "amdgpu 0000:e3:00.0: amdgpu: 0 uncorrectable hardware errors detected in umc block",
+        "socket: 4, die: 0, 0 deferred hardware errors detected in total in umc block",
+        "amdgpu 0000:c1:00.0: amdgpu: GPU mode1 reset",
+        "amdgpu 0000:03:00.0: Direct firmware load for amdgpu/gc_11_0_0_mes_2.bin failed with error -2",
+        "ROCk module version 6.7.0 is loaded",
+        "Major (requiring I/O) page faults: 0",
+        "g++ caffe.o -o caffe -lstdc++ -lopencv_imgcodecs",
+        "Iteration 100, loss = 8.73365",
+        "NCCL INFO NET/IB : No device found.",
+        "[drm:intel_dp_start_link_train [i915]] *ERROR* failed to enable link training",
+    ],
+)
+def test_look_alikes_stay_quiet(line):
+    assert ids(line) == []
+
+
+def test_a_symptom_yields_to_its_cause():
+    lines = [*EXAMPLES["runtime.no-device"], *EXAMPLES["runtime.kfd-permission"]]
+    assert ids(*lines) == ["runtime.kfd-permission"]
+
+
+def test_every_way_of_feeding_finds_the_first_line_and_the_count():
+    lines = [(n, "GPU reset begin!" if n in (2048, 2049, 5000) else f"step {n}") for n in range(1, 5001)]
+    fed, tapped = Diagnoser(), Diagnoser()
+    for line in lines:
+        fed.feed(*line)
+    assert list(tapped.tap(lines)) == lines
+    (finding,) = diagnose(lines)
+    assert (finding.line, finding.observed) == (2048, "GPU reset begin! (and 2 more such lines)")
+    assert fed.findings() == tapped.findings() == [finding]
+
+
+def test_the_quote_of_a_long_line_holds_the_message():
+    (finding,) = diagnose([(1, "x" * 5000 + "No space left on device" + "y" * 5000)])
+    assert "No space left" in finding.observed and len(finding.observed) <= 400
+
+
+def test_the_last_relevant_lines_reach_past_a_stack_trace_and_chatter():
+    lines = ["start", "error: the real reason", *(f"cleaning {n}" for n in range(50)), "    @   0x7f55 main", "", "bye"]
+    assert last_relevant_lines(lines, 3) == ["error: the real reason", "cleaning 49", "bye"]
+    assert last_relevant_lines([]) == []
