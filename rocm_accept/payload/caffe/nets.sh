@@ -63,5 +63,5 @@ solver_with() {
         replaced="$replaced|${setting%%:*}"
         [ -z "${setting#*: }" ] || printf '%s\n' "$setting"
     done
-    grep -Ev "^ *(#|\$|($replaced):)" "$solver_file"
+    sed -E "/^ *(#|\$|($replaced):)/d" "$solver_file"
 }
