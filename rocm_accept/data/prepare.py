@@ -1,5 +1,6 @@
 """From a data set's name to a folder of its unpacked files."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -65,6 +66,8 @@ def _lock(home: Path) -> FileLock:
 def _from_folder(name: str, home: Path, data_dir: Path) -> Prepared:
     if not data_dir.exists():
         raise InputError(f"--data-dir: {data_dir} does not exist.")
+    if not os.access(data_dir, os.R_OK):
+        raise InputError(f"--data-dir: you have no permission to read {data_dir}.")
     sources = find_sources(DATA_SETS[name], data_dir)
     if not sources and (cached := cache.recall(name, home, PUBLISHED)):
         return cached

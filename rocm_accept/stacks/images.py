@@ -54,7 +54,7 @@ def image_reference(dockerfile: str | Path, build_args: Mapping[str, str]) -> st
 def find_image(client: DockerClient, reference: str) -> Image | None:
     """The image, if the engine has it."""
     try:
-        details = client.api.inspect_image(reference)
+        details = client.images.get(reference).attrs
         label = (details["Config"].get("Labels") or {}).get(PROVENANCE_LABEL)
         return Image(reference, details["Id"], json.loads(label) if label else _read_provenance(client, details["Id"]))
     except ImageNotFound:

@@ -33,6 +33,7 @@ def caffenet_dir(engine, tmp_path_factory):
     from rocm_accept.payload.nets import CAFFENET
 
     folder = tmp_path_factory.mktemp("caffenet")
+    folder.chmod(0o755)
     weights = CAFFENET.initial_weights(1, torch.device("cpu"))
     caffemodel.write(folder / "bvlc_reference_caffenet.caffemodel", CAFFENET, weights)
     mean = torch.tensor([104.0, 117.0, 123.0]).view(1, 3, 1, 1).expand(1, 3, 256, 256)

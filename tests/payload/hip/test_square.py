@@ -1,0 +1,84 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.rigs.needs import need_program
+from tests.rigs.scripts import run_in_image, run_natively, write_program
+
+
+def test_real_hipcc_compiles_it_and_no_device_is_the_one_finding(engine, tmp_path):
+    run = run_in_image(engine.client, engine.hip_image(), tmp_path, "hip/square.sh", "gfx90a,gfx906")
+    program = (run.folder / "work/square").read_bytes()
+    assert b"amdhsa--gfx90a" in program
+    assert b"amdhsa--gfx906" in program
+    objections = run.objections("jsonl", "square")
+    assert list(objections) == ["square.device"]
+    assert objections["square.device"].outcome == "fail"
+    assert objections["square.device"].summary == "HIP finds no device (hipErrorNoDevice)"
+
+
+@pytest.fixture
+def rocm(tmp_path):
+    """A ROCm whose hipcc builds for a GPU that the CPU plays."""
+    root = tmp_path / "rocm"
+    (root / "hip").mkdir(parents=True)
+    shutil.copy(Path(__file__).with_name("hip_runtime.h"), root / "hip")
+    write_program(
+        root / "bin/hipcc",
+        f"""[ "$1" != --version ] || exec echo "${{HCC:+HCC}} clang version 9"
+echo "$1" >target
+shift
+exec {need_program("g++")} -std=c++11 -Wall -Werror ${{HCC:+-DHCC_ERA}} -I {root} "$@" """,
+    )
+    return root
+
+
+def square(rocm, target="gfx942", **env):
+    return run_natively(rocm.parent, "hip/square.sh", target, env={"ROCM_PATH": str(rocm), **env})
+
+
+@pytest.mark.parametrize(
+    ("env", "flag", "gfx"), [({}, "--offload-arch", "gfx942"), ({"HCC": "1"}, "--amdgpu-target", "gfx900")]
+)
+def test_a_healthy_gpu_passes_in_either_era(rocm, env, flag, gfx):
+    run = square(rocm, gfx, **env)
+    assert (run.code, run.objections("jsonl", "square"), run.values("jsonl", "square/wrong")) == (0, {}, [0])
+    assert run.facts("jsonl").items() >= {"device": "gpu", "device_vendor": "amd", "gfx": gfx}.items()
+    assert (run.folder / "target").read_text() == f"{flag}={gfx}\n"
+
+
+@pytest.mark.parametrize(
+    ("fault", "summary"),
+    [
+        ("low bit", "1 of 1000003 squares are wrong, the first at index 77"),
+        ("idle", "1000003 of 1000003 squares are wrong, the first at index 0"),
+    ],
+)
+def test_wrong_squares_are_counted(rocm, fault, summary):
+    assert square(rocm, FAULT=fault).objections("jsonl", "square")["square.answers"].summary == summary
+
+
+def test_a_failed_call_ends_the_program_and_an_override_decides_the_target(rocm):
+    run = square(rocm, FAULT="crash", HSA_OVERRIDE_GFX_VERSION="9.0.10")
+    assert run.code == 1
+    assert "error: 'hipErrorLaunchFailure'(719) at square.cpp: hipDeviceSynchronize()" in run.log
+    assert (run.folder / "target").read_text() == "--offload-arch=gfx90a\n"
+    assert run.facts("jsonl")["override/HSA_OVERRIDE_GFX_VERSION"] == "9.0.10"
+
+
+@pytest.mark.parametrize(
+    ("body", "passed", "objections"),
+    [
+        ('puts("PASSED!");', [1], {}),
+        ('puts("info: check result");', [0], {"square.sample": "fail"}),
+        ("not C++", [], {"square.sample-built": "warning"}),
+    ],
+)
+def test_amds_sample_runs_where_it_is_shipped(rocm, body, passed, objections):
+    folder = rocm / "share/hip/samples/0_Intro/square"
+    folder.mkdir(parents=True)
+    (folder / "square.hipref.cpp").write_text(f"#include <stdio.h>\nint main() {{ {body} }}")
+    run = square(rocm)
+    assert run.values("jsonl", "square/sample-passed") == passed
+    assert {name: finding.outcome for name, finding in run.objections("jsonl", "square").items()} == objections
