@@ -8,6 +8,8 @@ from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 
+import yaml
+
 from .model import Finding, Outcome
 
 Line = tuple[int, str]
@@ -46,12 +48,10 @@ class Failure:
 @cache
 def catalogue(area: str = "*") -> tuple[Failure, ...]:
     """The failures of one file of the catalogue, or of all."""
-    from ruamel.yaml import YAML
-
     return tuple(
         Failure(**entry | {"id": f"{path.stem}.{name}", "outcome": Outcome(entry["outcome"])})
         for path in sorted(_CATALOGUE.glob(f"{area}.yaml"))
-        for name, entry in YAML(typ="safe").load(path).items()
+        for name, entry in yaml.load(path.read_bytes(), yaml.CSafeLoader).items()
     )
 
 

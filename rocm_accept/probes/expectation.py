@@ -1,11 +1,11 @@
 """A host expectation: what a site says that its machines are. Whatever it leaves out is not compared."""
 
-import io
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
+import yaml
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from rocm_accept.errors import InputError
@@ -87,8 +87,6 @@ def load_host_expectation(path: Path) -> HostExpectation:
 
 def expectation_text(machine: Machine) -> str:
     """The YAML that a known-good machine, and any like it, satisfies."""
-    from ruamel.yaml import YAML
-
     cards = own_cards(machine)
     models = dict.fromkeys(card.model for card in cards)
     document = {
@@ -97,10 +95,8 @@ def expectation_text(machine: Machine) -> str:
         "rocm": machine.rocm,
         "gpus": [_entry(machine, [card for card in cards if card.model == model]) for model in models],
     }
-    text = io.StringIO()
-    text.write("# A host expectation, for --expect-host. Remove a line to leave it uncompared.\n")
-    YAML().dump(_stated(document), text)
-    return text.getvalue()
+    heading = "# A host expectation, for --expect-host. Remove a line to leave it uncompared.\n"
+    return heading + yaml.safe_dump(_stated(document), sort_keys=False)
 
 
 def _entry(machine: Machine, cards: Sequence[Card]) -> dict[str, Any]:

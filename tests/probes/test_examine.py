@@ -160,7 +160,7 @@ def test_an_upgrade_that_keeps_the_module_version_is_seen_too(fake_machine):
     fake_machine.write("sys/module/amdgpu/srcversion", "OLD")
     fake_machine.prints("modinfo", "filename: /amdgpu.ko\nversion: 6.12.12\nsrcversion: NEW")
     outcomes = {finding.id: finding.outcome for finding in problems(fake_machine, driver="6.4.1")}
-    assert outcomes == {"host.driver-stale": "fail", "host.driver-version": "inconclusive"}
+    assert outcomes == {"host.driver-stale": "fail", "host.driver-version-unknown": "inconclusive"}
 
 
 def test_the_driver_that_was_asked_for(fake_machine):
@@ -177,7 +177,7 @@ def test_the_packages_of_a_container_say_nothing_of_the_driver(fake_machine):
     fake_machine.load_driver("6.12.12", "1:6.12.12.60402-2187269.24.04")
     (fake_machine.root / "bin/modinfo").unlink()
     fake_machine.write(".dockerenv", "")
-    only(fake_machine, "host.driver-version", "inconclusive", driver="6.4.2")
+    only(fake_machine, "host.driver-version-unknown", "inconclusive", driver="6.4.2")
 
 
 def test_error_counters_of_the_selected_gpus(fake_machine):

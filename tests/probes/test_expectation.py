@@ -82,7 +82,7 @@ def test_values_as_people_type_them(good):
 
 
 def test_what_the_host_does_not_show_is_no_pass(good):
-    assert mismatches(good, "gpus: {firmware: {mecc: 149}}") == {"firmware": "inconclusive"}
+    assert mismatches(good, "gpus: {firmware: {mecc: 149}}") == {"firmware-unknown": "inconclusive"}
 
 
 def test_a_host_with_no_gpu_satisfies_no_statement_about_gpus():

@@ -1,8 +1,11 @@
-# For each entry of the catalogue, messages as their programs print them.
+# For each entry of the catalogue, messages as their programs print them. Where only the format string or part of a
+# line was published, the numbers and names in it are filled in.
 kernel.gpu-reset:
   - "[Sat Jan  7 14:25:56 2023] amdgpu 0000:e3:00.0: amdgpu: GPU reset begin!"
   - "amdgpu: GPU reset(1) succeeded!"
+kernel.queue-reset: ["queue id 0x2 at pasid 0x8004 is reset"]
 kernel.gpu-hang:
+  - "amdgpu 0000:74:00.0: amdgpu: Queue preemption failed for queue with doorbell_id: 80004008"
   - "ring gfx_0.0.0 timeout, signaled seq=1148, emitted seq=1150"
   - "[drm:amdgpu_job_timedout] *ERROR* ring gfx timeout, but soft recovered"
   - "MES(0) failed to respond to msg=REMOVE_QUEUE"
@@ -13,8 +16,9 @@ kernel.page-fault:
   - "[ 4778.917054] amdgpu 0000:c6:00.0: amdgpu: VM_L2_PROTECTION_FAULT_STATUS:0x00301031"
   - "amdgpu 0000:01:00.0: amdgpu: GPU fault detected: 146 0x000cc40c"
   - "[mmhub] VMC page fault (src_id:0 ring:153 vm_id:0 pas_id:0)"
-kernel.iommu-fault: ["AMD-Vi: Event logged [IO_PAGE_FAULT"]
+kernel.iommu-fault: ["amdgpu 0000:07:00.0: AMD-Vi: Event logged [IO_PAGE_FAULT domain=0x0007 address=0xffffc02000 flags=0x0000]"]
 kernel.uncorrected-error:
+  - "RAS poison consumption, unmap queue flow succeeded: client id 10"
   - "[ 8390.785329] amdgpu 0000:68:00.0: {1}uncorrectable hardware error(ERREVENT_ATHUB_INTERRUPT) detected!"
   - "amdgpu 0000:c3:00.0: amdgpu: 2 uncorrectable hardware errors detected in umc block"
   - "socket: 4, die: 0, 10 new uncorrectable hardware errors detected in umc block"
@@ -40,7 +44,7 @@ kernel.crash:
   - "[  123.330381] BUG: unable to handle kernel paging request at ffffffffc01b04df"
   - "[  123.330590] Oops: 0000 [#1] SMP"
 kernel.machine-check: ["mce: [Hardware Error]: Machine check events logged"]
-kernel.out-of-memory: ["Memory cgroup out of memory: Killed process 4242 (python)"]
+kernel.out-of-memory: ["Memory cgroup out of memory: Killed process 48211 (python3)"]
 kernel.driver-error: ["[Mon Dec 18 08:34:36 2023] [drm:psp_hw_start [amdgpu]] *ERROR* PSP create ring failed!"]
 
 runtime.kfd-permission: ["Unable to open /dev/kfd read-write: Permission denied"]
@@ -77,7 +81,7 @@ runtime.unpinned-copy: ["UnpinnedCopyEngine::CopyHostToDevice()"]
 
 miopen.database-unwritable: ["Internal error while accessing SQLite database: unable to open database file"]
 miopen.database-locked: ["Internal error while accessing SQLite database: locking protocol"]
-miopen.no-tuning-database: ["Unable to read system database file:gfx1030_36.kdb Performance may degrade"]
+miopen.no-tuning-database: ["MIOpen(HIP): Warning [SQLiteBase] Unable to read system database file:gfx900_56.kdb Performance may degrade"]
 miopen.unsupported-scaling: ["MIOpen Error: /data/repo/MIOpen/src/ocl/activ_ocl.cpp:47: Only alpha=1 and beta=0 is supported"]
 miopen.call-failed:
   - "RuntimeError: miopenStatusUnknownError"

@@ -2,12 +2,12 @@ import re
 from pathlib import Path
 
 import pytest
-from ruamel.yaml import YAML
+import yaml
 
 from rocm_accept.validators.diagnosis import Diagnoser, catalogue, diagnose, last_relevant_lines
 from tests.rigs.needs import CHECKOUT
 
-EXAMPLES = YAML(typ="safe").load(Path(__file__).with_name("failure_examples.yaml"))
+EXAMPLES = yaml.safe_load(Path(__file__).with_name("failure_examples.yaml").read_bytes())
 
 
 def ids(*lines):

@@ -6,6 +6,14 @@ gpu-reset:
   cause: The GPU hung or met an error that it could not correct, and lost the work that it held.
   next_step: Read the lines before it. If another driver does the same, suspect the card, its power or its cooling.
   source: https://github.com/ROCm/legacy-rocm-build/issues/6273
+queue-reset:
+  outcome: fail
+  summary: The driver reset a compute queue
+  signs: [queue id 0x]
+  pattern: 'at pasid \w+ is reset'
+  cause: The queue hung. Newer drivers reset it alone where older ones reset the whole GPU.
+  next_step: Run again. If it recurs, try another driver and its firmware; then another card.
+  source: Linux, drivers/gpu/drm/amd/amdkfd
 gpu-hang:
   outcome: fail
   summary: A GPU stopped answering the driver
@@ -15,6 +23,7 @@ gpu-hang:
     - failed to respond to msg=
     - qcm fence wait loop timeout
     - unsuccessful queues preemption
+    - Queue preemption failed for queue
   cause: A queue, or the firmware that schedules queues, is stuck.
   next_step: Reboot and run again. If it recurs, try another driver and its firmware; then another card.
   source: https://github.com/ROCm/legacy-rocm-build/issues/6273 and https://github.com/ROCm/legacy-rocm-build/issues/407
@@ -35,8 +44,8 @@ iommu-fault:
 uncorrected-error:
   outcome: fail
   summary: A GPU reported an uncorrected hardware error
-  signs: [uncorrectable hardware error, deferred hardware error]
-  pattern: '\b[1-9]\d* (new )?(uncorrectable|deferred) hardware error|ERREVENT_ATHUB_INTERRUPT'
+  signs: [uncorrectable hardware error, deferred hardware error, RAS poison consumption]
+  pattern: '\b[1-9]\d* (new )?(uncorrectable|deferred) hardware error|ERREVENT_ATHUB_INTERRUPT|poison'
   cause: Data in the GPU's memory, caches or links was damaged beyond repair.
   next_step: Save the kernel log, reboot and run again. If errors return, replace the GPU.
   source: https://github.com/ROCm/legacy-rocm-build/issues/4021

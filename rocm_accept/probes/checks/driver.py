@@ -82,7 +82,8 @@ def check_asked(machine: Machine, table: Table, asked: str, finding_id: str = "h
         return Finding(finding_id, Outcome.PASS, "The loaded driver is the one asked for", found, asked)
     if matches is None:
         return Finding(
-            finding_id,
+            # An id of its own, so that waiving the doubt does not waive a wrong driver.
+            f"{finding_id}-unknown",
             Outcome.INCONCLUSIVE,
             f"The host does not show whether its driver is {asked}",
             found,

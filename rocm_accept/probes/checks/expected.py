@@ -54,7 +54,7 @@ def _finding(name: str, comparisons: Sequence[_Comparison]) -> Finding:
     if shown is comparisons:
         return Finding(identifier, Outcome.PASS, f"As expected: {label}", expected=expected)
     return Finding(
-        identifier,
+        identifier if differing else f"{identifier}-unknown",
         Outcome.FAIL if differing else Outcome.INCONCLUSIVE,
         f"Not as expected: {label}" if differing else f"The host does not show its {label}",
         ", ".join(f"{each.subject}: {each.observed or 'unknown'}".removeprefix(": ") for each in shown),
