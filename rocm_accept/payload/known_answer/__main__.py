@@ -25,8 +25,8 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--memory-share", type=float, default=0.5, help="of the device's free memory")
     parser.add_argument("--fail-fast", type=str.lower, choices=["true", "false"], default="false")
     options = parser.parse_args(arguments)
-    if min(options.launches, options.full_launches) < 1:
-        parser.error("launches and full_launches must be at least 1")
+    if options.launches < 1 or options.full_launches < 0:
+        parser.error("launches must be at least 1, and full_launches at least 0")
     if not 0 < options.memory_share <= 0.95:
         parser.error("memory_share must be above 0 and at most 0.95")
     return options

@@ -45,7 +45,7 @@ def rounds(device: torch.device, launches: int, full_launches: int) -> Iterator[
         for precision in PRECISIONS:
             # Most processors emulate 16-bit arithmetic, up to fifty times slower.
             emulated = precision != "float32" and device.type == "cpu"
-            if emulated and size == "full":
+            if not count or (emulated and size == "full"):
                 continue
             for subject in subjects(size):
                 # A step of Caffe's solver is too small for 16 bits to hold.

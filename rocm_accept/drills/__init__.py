@@ -1,0 +1,1 @@
+"""Runs the known answers over injected faults, to show that the checks can fail."""

@@ -1,0 +1,53 @@
+"""The faults of a drill, and the check that is meant to catch each. `payload.faults` carries them out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rocm_accept.errors import InputError
+from rocm_accept.validators.documents import suggest
+
+
+@dataclass(frozen=True)
+class Drill:
+    fault: str
+    description: str
+    # Any other failure would be a coincidence, and says nothing of this fault.
+    check: str
+    options: tuple[str, ...] = ()
+
+
+DRILLS = (
+    Drill("dead-channel", "One channel of each convolution is zero", "convolution"),
+    Drill("outputs-too-large", "Convolutions come out 5% too large", "convolution"),
+    Drill("bfloat16-rounding", "Results are rounded to bfloat16", "convolution"),
+    Drill("tf32", "Factors are rounded to TF32", "convolution"),
+    Drill("halved-weight-gradient", "Convolutions' weight gradients are halved", "convolution"),
+    Drill("missing-bias-gradient", "Convolutions' bias gradients are zero", "convolution"),
+    Drill("flipped-bit", "One high bit flips, once, in the 100th convolution", "convolution", ("--skip=99",)),
+    Drill("wrong-border-row", "A convolution's last row repeats the one above", "convolution"),
+    Drill("intermittent", "One layer is 1% off in a random one launch of twenty", "softmax"),
+    Drill("nan", "One element of a matrix product is NaN", "inner-product"),
+    Drill("dropped-term", "Matrix products leave out their last term", "inner-product"),
+    Drill("stale-output", "ReLU leaves an earlier launch's output in place", "relu"),
+    Drill("misrouted-gradient", "Max pooling takes each gradient from the next window", "pooling"),
+    Drill("wrong-edge-average", "Average pooling counts cells beyond the edge", "pooling"),
+    Drill("skipped-lrn", "LRN does nothing", "lrn"),
+    Drill("wrong-update", "The solver's momentum never decays", "solver"),
+    Drill("missing-weight-decay", "The solver leaves out weight decay", "solver"),
+    Drill("wrong-float16", "Matrix products are 5% off in float16 only", "inner-product.float16"),
+    Drill("wrong-when-large", "One row of a gradient is zero in large tensors only", "convolution"),
+    Drill("stuck-memory-bit", "A memory bit sticks at 1 in one write of fifty", "memory"),
+    Drill("hang", "A convolution never returns", "hung"),
+    Drill("crash", "A convolution ends in a segmentation fault", "exit"),
+    Drill("runtime-error", "A backward pass raises a HIP error", "exit"),
+    Drill("silent-exit", "The program ends midway, with exit code 0", "completed"),
+)
+
+
+def chosen(names: Sequence[str]) -> list[Drill]:
+    """All of them, if none is named."""
+    by_name = {drill.fault: drill for drill in DRILLS}
+    for name in names:
+        if name not in by_name:
+            raise InputError(f"there is no fault {name!r}; {suggest(name, by_name)}")
+    return [drill for drill in DRILLS if drill.fault in names or not names]

@@ -1,0 +1,75 @@
+"""Whether each fault was caught, from the findings that the ordinary judge gave."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from rocm_accept.drills.catalogue import Drill
+from rocm_accept.drills.staging import CONTROL, SUBJECT, workload_name
+from rocm_accept.runs.results import HostResult, JobResult, RunResult
+from rocm_accept.validators.model import Finding, Outcome
+
+
+class Score(StrEnum):
+    CAUGHT = "caught"
+    GOT_THROUGH = "GOT THROUGH"
+    NEVER_FIRED = "NEVER FIRED"
+
+
+@dataclass(frozen=True)
+class Attempt:
+    drill: Drill
+    # The host and the GPU.
+    place: str
+    score: Score
+    # The finding that caught it, under the id that it has in a real run.
+    check: str = ""
+    summary: str = ""
+
+
+def control_problems(run: RunResult) -> Iterator[str]:
+    """If the healthy run does not pass, a failure over a fault proves nothing."""
+    for host in run.hosts:
+        controls = _jobs(host, CONTROL)
+        if host.plan.stack and host.plan.stack.family != "pytorch":
+            yield f"{host.name}: faults are injected beneath PyTorch; use --stack pytorch or --stack cpu"
+        elif not controls:
+            yield f"{host.name}: {host.plan.problem or 'the run with no fault did not take place'}"
+        for job in controls:
+            for finding in [finding for finding in job.findings if finding.blocks][:1]:
+                yield f"{_place(job)}: the run with no fault did not pass: {finding.summary}"
+
+
+def attempts(run: RunResult, drills: Sequence[Drill]) -> Iterator[Attempt]:
+    for drill in drills:
+        for host in run.hosts:
+            jobs = _jobs(host, workload_name(drill))
+            yield from (attempt(drill, job) for job in jobs)
+            if not jobs:
+                yield Attempt(drill, host.name, Score.NEVER_FIRED, summary="It has no job.")
+
+
+def attempt(drill: Drill, job: JobResult) -> Attempt:
+    blocking = [finding for finding in job.findings if finding.blocks]
+    if "fault/fired" not in job.facts:
+        return Attempt(drill, _place(job), Score.NEVER_FIRED, summary=blocking[0].summary if blocking else "")
+    for finding in blocking:
+        check = finding.id.removeprefix(f"{job.job.workload}.")
+        if f"{check}.".startswith(f"{drill.check}.") and _convicts(finding, drill):
+            return Attempt(drill, _place(job), Score.CAUGHT, f"{SUBJECT}.{check}", finding.summary)
+    other = next((finding for finding in blocking if finding.outcome is Outcome.FAIL), None)
+    summary = f"{SUBJECT}.{drill.check} did not fail." + (f" Something else did: {other.summary}" if other else "")
+    return Attempt(drill, _place(job), Score.GOT_THROUGH, summary=summary)
+
+
+def _convicts(finding: Finding, drill: Drill) -> bool:
+    """Missing samples convict nobody. Only a log that just stops is rightly met with doubt."""
+    return finding.outcome is Outcome.FAIL or drill.check == "completed"
+
+
+def _jobs(host: HostResult, workload: str) -> list[JobResult]:
+    return [job for job in host.jobs if job.job.workload == workload]
+
+
+def _place(job: JobResult) -> str:
+    return " ".join([job.job.host, *job.job.gpus])
