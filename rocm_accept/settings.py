@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+from platformdirs import user_cache_path
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from rocm_accept.errors import InputError
@@ -104,6 +105,10 @@ class Settings(Document):
     stacks: dict[Name, dict[str, Any]] = Field(default_factory=dict)
     releases: SiteRows = Field(default_factory=dict)
     provision: ProvisionSettings = Field(default_factory=ProvisionSettings)
+
+    @property
+    def cache(self) -> Path:
+        return self.cache_dir or user_cache_path("rocm-accept")
 
     @model_validator(mode="after")
     def _no_contradiction(self) -> Self:

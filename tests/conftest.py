@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+pytest.register_assert_rewrite("tests.rigs")
 pytest_plugins = [f"tests.rigs.{path.stem}" for path in sorted(Path(__file__).with_name("rigs").glob("[a-z]*.py"))]
 
 SERVICE_FIXTURES = {"engine", "browser", "slurm"}

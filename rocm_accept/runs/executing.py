@@ -1,6 +1,7 @@
 """Runs one job and leaves its evidence."""
 
 import re
+import signal
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -42,6 +43,9 @@ def execute(
             raise
         detail = str(error)
     stop, exit_code = result or (Stop.NOT_RUN, None)
+    # A fault never sends this signal. Schedulers, shutdowns and people do.
+    if (stop, exit_code) == (Stop.EXITED, 128 + signal.SIGTERM):
+        stop, detail = Stop.NOT_RUN, "it was stopped from outside, by SIGTERM"
     end_job(folder, stop, exit_code, started, detail)
 
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from rocm_accept.comparison.baseline import Baseline
 from rocm_accept.comparison.fleet import fleet_findings
-from rocm_accept.comparison.regressions import baseline_findings
 from rocm_accept.runs.folder import RunFolder, altered, read_record
 from rocm_accept.runs.judge_host import concluded, judge_host, untested
 from rocm_accept.runs.judge_job import altered_finding, expectation_of
@@ -31,7 +30,12 @@ def judge_run(folder: Path, expect_dir: Path | None = None, waivers: Path | None
     across = fleet_findings(hosts)
 
     def comparisons(host: HostResult) -> Sequence[Finding]:
-        findings = [*across.get(host.name, ()), *(baseline_findings(baseline, host) if baseline and host.jobs else ())]
+        findings = list(across.get(host.name, ()))
+        if baseline and host.jobs:
+            # SciPy takes longer to import than all the rest.
+            from rocm_accept.comparison.regressions import baseline_findings
+
+            findings += baseline_findings(baseline, host)
         return waive(findings, run.waivers, host.name, plan.created)
 
     expectations = {job.workload: expectation_of(run, host.plan, job) for host in hosts for job in host.plan.jobs}

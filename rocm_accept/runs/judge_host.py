@@ -33,6 +33,7 @@ def machine_findings(run: StoredRun, plan: HostPlan, seen: Survey, userspace: st
         driver=run.plan.settings.get("driver", ""),
         userspace=userspace,
         expectation=run.host_expectation,
+        releases=run.plan.settings.get("releases"),
     )
     source = run.folder.relative(run.folder.host(plan.host) / SURVEY)
     return [replace(finding, file=source) for finding in _waived(run, plan, examine(seen, needs))]

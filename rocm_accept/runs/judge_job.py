@@ -16,6 +16,7 @@ from rocm_accept.runs.rerun import rerun_command
 from rocm_accept.runs.results import JobResult
 from rocm_accept.runs.stored import StoredRun
 from rocm_accept.runs.waivers import waive
+from rocm_accept.validators.diagnosis import survived
 from rocm_accept.validators.expectations import Expectation
 from rocm_accept.validators.model import Finding, Outcome
 from rocm_accept.validators.rules import Context, apply, recipe_id
@@ -28,7 +29,7 @@ def altered_finding(run: StoredRun, path: Path, why: str = "") -> Finding:
         "evidence.altered",
         Outcome.INCONCLUSIVE,
         why or f"{name} {'no longer matches its recorded checksum' if path.exists() else 'is missing'}.",
-        cause="The folder was edited, or damaged when it was copied.",
+        cause="" if why else "The folder was edited, or damaged when it was copied.",
         next_step="Judge the original run folder, or run again.",
         file=name,
     )
@@ -104,7 +105,7 @@ class _JobJudge:
         if ending.detail:
             summary = f"{self.name} finished, but clearing up after it failed: {ending.detail}"
             findings.append(Finding(f"{self.name}.clean-up", Outcome.WARNING, summary))
-        return [*findings, *log.diagnoses]
+        return [*findings, *survived(log.diagnoses)]
 
     def _allowing_experiments(self, findings: Iterable[Finding]) -> list[Finding]:
         """A recipe that the user changed on purpose is no fault of the machine's; it costs the acceptance instead."""

@@ -5,8 +5,6 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from rocm_accept import console
 from rocm_accept.errors import NotReady
 from rocm_accept.hosts.host import Host
@@ -27,7 +25,7 @@ from rocm_accept.workloads.library import Library, load_library
 
 
 def setup_logs(settings: Settings) -> Path:
-    return (settings.cache_dir or user_cache_path("rocm-accept")) / "setup" / time.strftime("%Y%m%d-%H%M%S")
+    return settings.cache / "setup" / time.strftime("%Y%m%d-%H%M%S")
 
 
 def set_up_hosts(settings: Settings) -> dict[str, str]:

@@ -1,5 +1,7 @@
 """Starts a run folder, and opens one again with the workloads and pass marks that it holds."""
 
+import json
+import re
 import secrets
 import shutil
 import time
@@ -23,10 +25,11 @@ if TYPE_CHECKING:
 
 # What shapes a run's result. The others, such as mirrors and build arguments, may hold a secret.
 RECORDED_SETTINGS = {
-    *("stack", "suite", "only", "hosts", "gpus", "driver", "rocm", "image", "native", "suites"),
+    *("stack", "suite", "only", "hosts", "gpus", "driver", "rocm", "image", "native", "suites", "releases"),
     *("data_dir", "allow_unverified_data", "bundle", "workloads", "label", "repeat", "seed", "parameters"),
     *("duration", "baseline", "tolerance", "expect", "expect_host", "waivers"),
 }
+_LOGIN_IN_ADDRESS = re.compile(r'://[^/@"\s]*:[^/"\s]*@')
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,8 @@ class StoredRun:
 
 
 def recorded(settings: Settings) -> dict[str, Any]:
-    return settings.model_dump(mode="json", include=RECORDED_SETTINGS, exclude_defaults=True)
+    text = settings.model_dump_json(include=RECORDED_SETTINGS, exclude_defaults=True)
+    return dict(json.loads(_LOGIN_IN_ADDRESS.sub("://", text)))
 
 
 def check_unused(out: Path) -> None:

@@ -49,8 +49,14 @@ def find_targets(hosts: Sequence[Host], settings: Settings, library: Library) ->
     return targets
 
 
+def survey_for(host: Host, settings: Settings) -> Survey:
+    """With the free space of the folders that a run fills."""
+    folders = (settings.out or settings.runs_dir, settings.cache) if host.is_local else ()
+    return survey(host, [str(folder) for folder in folders])
+
+
 def find_target(host: Host, settings: Settings, library: Library) -> Target:
-    seen = survey(host)
+    seen = survey_for(host, settings)
     machine = describe(seen)
     if settings.stack and not named_stack(settings, settings.stack).uses_gpu:
         if settings.gpus:

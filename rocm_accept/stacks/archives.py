@@ -15,7 +15,7 @@ COMPLETE = ".complete"
 
 
 def _readable_by_all(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    return member.replace(mode=0o755 if member.isdir() or member.mode & 0o100 else 0o644, uid=0, gid=0)
+    return member.replace(mode=0o755 if member.isdir() or member.mode & 0o100 else 0o644, uid=0, gid=0, deep=False)
 
 
 @contextmanager

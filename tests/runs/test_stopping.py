@@ -1,0 +1,97 @@
+"""However a workload ends, nothing is left running and the run folder can be read."""
+
+import signal
+import subprocess
+
+import pytest
+
+from tests.rigs.site import Run, alive, say, scoring, wait_until
+
+
+def waiting(site, before=":"):
+    """Hangs in a grandchild the first time, and passes the next."""
+    pid = site.root / "pid"
+    return scoring(
+        midway=f"if [ ! -e {pid} ]; then {before}\nsleep 300 & echo $! > {pid}.new; mv {pid}.new {pid}; wait; fi"
+    )
+
+
+def grandchild(site):
+    wait_until((site.root / "pid").exists)
+    return int((site.root / "pid").read_text())
+
+
+def test_silence_ends_in_a_verdict(site):
+    site.add("one", waiting(site), silence_limit=1)
+    run = site.verify()
+    assert (run.code, run.blocking) == (1, {"one.hung": "fail"})
+    assert "printed nothing for 1 s" in run.finding("one.hung")["summary"]
+    wait_until(lambda: not alive(grandchild(site)), 15)
+
+
+def test_a_program_that_talks_for_ever_meets_the_time_limit(site):
+    site.add("one", "while :; do echo busy; sleep 0.1; done", time_limit=0.5)
+    assert "ran for over 0.5 s" in site.verify().finding("one.hung")["summary"]
+
+
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
+def test_a_stopped_run_leaves_nothing_running_and_can_be_finished(site, spawn, number, code):
+    site.add("one", scoring(midway=f"echo x >> {site.root}/starts"))
+    site.add("two", waiting(site))
+    process = spawn("verify", "--stack", "plain", "--out", "run")
+    pid = grandchild(site)
+    process.send_signal(number)
+    out, err = process.communicate()
+    stopped = Run(process.returncode, out, err, site.root / "run")
+    assert (stopped.code, stopped.verdict) == (code, "INCONCLUSIVE")
+    assert "Traceback" not in err
+    wait_until(lambda: not alive(pid), 15)
+
+    resumed = site.resume(stopped.folder)
+    assert (resumed.code, resumed.verdict) == (0, "REHEARSED")
+    assert (site.root / "starts").read_text() == "x\n"
+
+
+def interrupted(site, spawn):
+    process = spawn("verify", "--stack", "plain", "--out", "run")
+    grandchild(site)
+    return process, site.root / "run"
+
+
+def test_resuming_never_repeats_a_failure_into_a_pass(site, spawn):
+    site.add("one", scoring(midway=f"test -e {site.root}/pid || exit 1"))
+    site.add("two", waiting(site, before=say(metric="score", value=0.1)))
+    process, folder = interrupted(site, spawn)
+    wait_until(lambda: "0.1" in next(folder.glob("logs/*-two-*/output.log")).read_text())
+    assert "still being written" in site.resume(folder).err
+    process.kill()
+    process.wait()
+
+    assert "seed was not set and is now 2" in site.resume(folder, "--seed", "2").err
+    resumed = site.resume(folder)
+    assert resumed.blocking == {"one.exit": "fail", "two.score": "fail"}
+    assert "unfinished-1" in next(each["file"] for each in resumed.findings if each["observed"] == "0.1")
+
+
+def test_resuming_is_refused_once_the_driver_has_changed(site, gpu_machine):
+    site.add("one", scoring())
+    folder = site.verify(stack="gpu").folder
+    next(folder.glob("logs/*/ending.json")).unlink()
+    gpu_machine.load_driver("6.16.6")
+    resumed = site.resume(folder)
+    assert resumed.code == 2
+    assert "the driver of gpu01 has changed" in resumed.err
+
+
+def test_two_runs_do_not_share_a_gpu(site, gpu_machine):
+    address = gpu_machine.add_gpu(address="0000:e7:00.0")
+    site.add("one", scoring())
+    site.configure(gpu_wait=0.5)
+    lock = f"/tmp/rocm-accept-lock.gpu-{address}"
+    hold = ["sh", "-c", f"mkdir -p {lock} && flock {lock} sh -c 'echo held; read _'"]
+    with subprocess.Popen(hold, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        waited = site.verify("--gpus", address, stack="gpu")
+    assert waited.verdict == "INCONCLUSIVE"
+    assert f"another run holds the GPU {address}" in waited.finding("evidence.host")["summary"]
+    assert site.resume(waited.folder).verdict == "ACCEPTED"

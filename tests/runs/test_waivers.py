@@ -1,0 +1,52 @@
+import pytest
+
+from tests.rigs.site import scoring
+
+WAIVER = {"id": "one.score", "hosts": "gpu*", "reason": "Known", "owner": "Platform team", "expires": "2999-01-01"}
+
+
+def waivers(site, **changes):
+    return site.write("waivers.yaml", {"waivers": [WAIVER | changes]})
+
+
+def test_a_waived_finding_stays_in_sight(site, gpu_machine):
+    site.add("one", scoring(0.5))
+    run = site.verify("--waivers", waivers(site), stack="gpu")
+    assert run.verdict == "ACCEPTED"
+    assert run.finding("one.score")["outcome"] == "fail"
+    assert run.finding("one.score")["waiver"] == "Known (Platform team, until 2999-01-01)"
+    assert "Platform team" in run.out
+
+
+@pytest.mark.parametrize("changes", [{"hosts": ["gpu02"]}, {"id": "one.other"}, {"expires": "2020-01-01"}])
+def test_a_waiver_holds_only_for_its_finding_hosts_and_time(site, gpu_machine, changes):
+    site.add("one", scoring(0.5))
+    assert site.verify("--waivers", waivers(site, **changes), stack="gpu").verdict == "REJECTED"
+
+
+def test_an_unreadable_kernel_log_is_inconclusive_until_it_is_waived(site, gpu_machine):
+    gpu_machine.deny_kernel_log()
+    site.add("one", scoring())
+    run = site.verify(stack="gpu")
+    [name] = run.blocking
+    assert run.verdict == "INCONCLUSIVE"
+    assert "waive" in run.finding(name)["next_step"]
+    assert site.verify("--waivers", waivers(site, id=name), stack="gpu").verdict == "ACCEPTED"
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"id": "evidence.device"}, "cannot be waived"),
+        ({"id": "*"}, "name one finding"),
+        ({"expires": "01/02/2027"}, "year-month-day"),
+        ({"owner": " "}, "owner"),
+        ({"hosts": []}, "hosts"),
+    ],
+)
+def test_a_bad_waiver_is_refused_before_anything_runs(site, changes, message):
+    site.add("one", scoring())
+    run = site.verify("--waivers", waivers(site, **changes))
+    assert run.code == 2
+    assert message in run.err
+    assert not run.folder.exists()

@@ -1,0 +1,109 @@
+import json
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from rocm_accept.probes.machine import Gpu, Machine
+from rocm_accept.stacks.containers import RUN_LABEL, DockerLauncher
+from rocm_accept.workloads.command import Command, Input
+from tests.rigs.site import Run, scoring, wait_until
+
+GPUS = (Gpu("0000:0a:00.0", 128), Gpu("0000:1a:00.0", 129))
+MACHINE = Machine(uid=1234, gid=100, gpus=GPUS, device_groups=(44, 992))
+
+
+def test_the_exact_request_for_one_gpu_of_two():
+    command = Command(("caffe", "train"), 60, 10, {"A": "b"}, {"mnist": Input(Path("/data"), "d" * 64)})
+    request = DockerLauncher(None, MACHINE, None, "sha256:abc", "run-1").request(command, GPUS[1:], "job-1")
+    assert request.pop("entrypoint")[-3:] == ["60.000000", "caffe", "train"]
+    assert request == {
+        "image": "sha256:abc",
+        "working_dir": "/job",
+        "environment": {"HOME": "/job", "USER": "rocm-accept", "A": "b"},
+        "user": "1234:100",
+        "mounts": [
+            {
+                "Target": "/job/inputs/mnist",
+                "Source": "rocm-accept-" + "d" * 24,
+                "Type": "volume",
+                "ReadOnly": True,
+                "VolumeOptions": {"NoCopy": True},
+            }
+        ],
+        "labels": {"rocm-accept.run": "run-1", "rocm-accept.job": "job-1"},
+        "network_mode": "none",
+        "shm_size": "8g",
+        "stdin_open": True,
+        "log_config": {"Type": "none", "Config": {}},
+        "devices": ["/dev/kfd:/dev/kfd:rw", "/dev/dri/renderD129:/dev/dri/renderD129:rw"],
+        "group_add": ["44", "992"],
+    }
+
+
+@pytest.fixture
+def image(engine):
+    return engine.base_image("bullseye")
+
+
+def containers(engine, folder, **options):
+    run = json.loads((folder / "plan.json").read_text())["id"]
+    return engine.client.containers.list(filters={"label": f"{RUN_LABEL}={run}"}, ignore_removed=True, **options)
+
+
+def test_one_workload_runs_unchanged_natively_and_in_docker(site, engine, image):
+    (site.root / "value").write_text("0.95")
+    script = scoring("$(cat inputs/own/value)", midway="mkdir outputs/deep; cat /proc/net/dev > outputs/deep/nets")
+    site.add("one", script, files={"own": "file"}, parameters={"file": "value"})
+    native, contained = site.verify(), site.verify("--image", image)
+    assert (native.host["stack"]["launcher"], contained.host["stack"]["launcher"]) == ("native", "docker")
+    assert native.verdict == contained.verdict == "REHEARSED"
+    assert native.host["jobs"][0]["findings"] == contained.host["jobs"][0]["findings"]
+    assert contained.host["stack"]["image_id"].startswith("sha256:")
+    [nets] = contained.folder.glob("logs/*/outputs/deep/nets")
+    assert "eth" not in nets.read_text()
+    assert nets.stat().st_uid == os.getuid()
+    assert not containers(engine, contained.folder, all=True)
+
+
+def test_a_workload_that_hangs_or_is_killed_leaves_no_container(site, engine, image):
+    site.add("hangs", "trap '' TERM; echo started; sleep 300", silence_limit=2)
+    site.add("killed", "kill -KILL $$")
+    site.add("tampers", scoring(midway="touch inputs/payload/x || exit 9"))
+    run = site.verify("--image", image)
+    assert run.blocking == {"hangs.hung": "fail", "killed.exit": "fail", "tampers.exit": "fail"}
+    assert not containers(engine, run.folder, all=True)
+
+
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_an_interrupted_workload_leaves_no_container(site, spawn, engine, image, number, code):
+    site.add("one", "echo started; sleep 300")
+    process = spawn("verify", "--stack", "plain", "--image", image, "--out", "run")
+    wait_until(lambda: any(log.read_text() for log in site.root.glob("run/logs/*/output.log")))
+    process.send_signal(number)
+    output = process.communicate()
+    run = Run(process.returncode, *output, site.root / "run")
+    assert (run.code, run.verdict) == (code, "INCONCLUSIVE")
+    assert not containers(engine, run.folder, all=True)
+
+
+def test_a_killed_controller_stops_its_container_and_a_resumed_run_removes_it(site, spawn, engine, image):
+    site.add("one", scoring(midway='test -n "$QUICK" || sleep 300'))
+    process = spawn("verify", "--stack", "plain", "--image", image, "--out", "run")
+    wait_until(lambda: any(log.read_text() for log in site.root.glob("run/logs/*/output.log")))
+    process.kill()
+    wait_until(lambda: not containers(engine, site.root / "run"), 60)
+    site.settings["stacks"]["plain"]["env"] = {"QUICK": "1"}
+    site.configure()
+    assert site.resume(site.root / "run").verdict == "REHEARSED"
+    assert not containers(engine, site.root / "run", all=True)
+
+
+def test_a_gpu_that_the_engine_cannot_pass_on_is_no_pass(site, gpu_machine, engine, image):
+    gpu_machine.prints("docker", "20.10.24")
+    site.add("one", scoring())
+    run = site.verify("--image", image, stack="gpu")
+    assert run.verdict == "INCONCLUSIVE"
+    assert "/dev/kfd" in run.finding("one.not-run")["summary"]
+    assert not containers(engine, run.folder, all=True)

@@ -1,0 +1,35 @@
+import pytest
+
+from rocm_accept.data.catalogue import DATA_SETS
+from rocm_accept.settings import Settings
+from rocm_accept.workloads.commands import build_command, parameters_of
+from rocm_accept.workloads.library import BUILTIN, load_library, suite_members, yaml_files
+from rocm_accept.workloads.templates import fill
+
+PLACE = {"python": "python3", "device": "gpu", "seed": 1, "gfx": "gfx942", "gpu_count": 2, "family": "x", "stack": "x"}
+
+
+@pytest.fixture(scope="module")
+def library():
+    return load_library(Settings())
+
+
+@pytest.mark.parametrize("name", yaml_files(BUILTIN))
+def test_every_built_in_program_has_a_command_data_and_pass_marks(library, name):
+    workload = library.workloads[name]
+    for program in workload.programs.values():
+        values = parameters_of(name, workload, program, {}) | PLACE
+        assert "{{" not in " ".join(build_command(name, workload, program, values).argv)
+        assert {fill(data, values, name) for data in (*workload.data, *program.data)} <= set(DATA_SETS)
+        assert library.expectation(name, program).checks
+
+
+def test_each_suite_holds_the_one_before_it(library):
+    smoke, quickstart, full = (set(suite_members(name, Settings())) for name in ("smoke", "quickstart", "full"))
+    assert smoke < quickstart < full <= set(library.workloads)
+    assert quickstart - smoke == {"mnist", "cifar10", "caffenet"}
+    assert not any(library.workloads[name].data for name in smoke)
+
+
+def test_shell_syntax_is_not_taken_for_a_template():
+    assert fill("${#list} {%s} {{ n + 1 }}", {"n": 1}, "test") == "${#list} {%s} 2"
