@@ -3,7 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
@@ -112,6 +112,14 @@ def diagnose(lines: Iterable[Line], area: str = "*") -> list[Finding]:
     diagnoser = Diagnoser(area)
     deque(diagnoser.tap(lines), maxlen=0)
     return diagnoser.findings()
+
+
+def survived(diagnoses: Iterable[Finding]) -> list[Finding]:
+    """For a program that ran to its end: an obstacle that it got past, such as a retried download, only warns."""
+    return [
+        replace(finding, outcome=Outcome.WARNING) if finding.outcome is Outcome.INCONCLUSIVE else finding
+        for finding in diagnoses
+    ]
 
 
 def last_relevant_lines(lines: Iterable[str], count: int = 10) -> list[str]:

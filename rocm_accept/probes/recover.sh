@@ -4,7 +4,8 @@
 journal() { journalctl -q -o short-monotonic _TRANSPORT=kernel "_BOOT_ID=$boot" "$@" 2>/dev/null; }
 
 boot=$1
-if [ -n "$(journal --until "@$2" -n 1)" ]; then reach=covered; else reach=uncovered; fi
+# With -n in place of head, systemd 252 looks only at the newest entry.
+if [ -n "$(journal --until "@$2" | head -n 1)" ]; then reach=covered; else reach=uncovered; fi
 if [ "$(tr -d '\n-' <proc/sys/kernel/random/boot_id)" = "$boot" ]; then
     age=same-boot
 elif journalctl -q -o cat -n 20 "_BOOT_ID=$boot" 2>/dev/null | grep -qx 'Journal stopped'; then

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import invoke
+from invoke.exceptions import Exit
 
 from rocm_accept.tasks.flags import settings_task
 
@@ -42,4 +42,4 @@ def doctor(settings: "Settings", format: str = "table", write_expectation: str =
     if write_expectation:
         save_expectation(checkups[0], Path(write_expectation).expanduser(), settings.dry_run)
     if code := exit_code(checkups):
-        raise invoke.Exit(code=code)
+        raise Exit(code=code)

@@ -131,6 +131,15 @@ def test_a_lost_render_node_is_harmless_only_in_a_container(fake_machine):
     only(fake_machine, "host.gpus-withheld", "warning")
 
 
+def test_an_integrated_gpu_never_quietly_takes_a_cards_place(fake_machine):
+    fake_machine.add_gpu("Raphael")
+    only(fake_machine, "host.integrated-only", "warning")
+    fake_machine.add_gpu("RX7900")
+    assert problems(fake_machine) == []
+    fake_machine.withhold(1)
+    assert [finding.id for finding in problems(fake_machine) if finding.blocks] == ["host.device-missing"]
+
+
 def test_a_card_set_aside_for_a_virtual_machine(fake_machine):
     fake_machine.add_card(driver="vfio-pci")
     only(fake_machine, "host.gpu-other-driver", "inconclusive")

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from rocm_accept.validators.diagnosis import Diagnoser, catalogue, diagnose, last_relevant_lines
+from rocm_accept.validators.diagnosis import Diagnoser, catalogue, diagnose, last_relevant_lines, survived
 from tests.rigs.needs import CHECKOUT
 
 EXAMPLES = yaml.safe_load(Path(__file__).with_name("failure_examples.yaml").read_bytes())
@@ -89,6 +89,11 @@ def test_look_alikes_stay_quiet(line):
 def test_a_symptom_yields_to_its_cause():
     lines = [*EXAMPLES["runtime.no-device"], *EXAMPLES["runtime.kfd-permission"]]
     assert ids(*lines) == ["runtime.kfd-permission"]
+
+
+def test_an_obstacle_that_was_survived_only_warns_but_a_fault_still_fails():
+    diagnoses = diagnose([(1, "W: Temporary failure resolving 'mirror'"), (2, "GPU reset begin!")])
+    assert [finding.outcome for finding in survived(diagnoses)] == ["warning", "fail"]
 
 
 def test_every_way_of_feeding_finds_the_first_line_and_the_count():

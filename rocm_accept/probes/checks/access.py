@@ -32,7 +32,7 @@ def check_devices(survey: Survey, machine: Machine, gpus: Sequence[Gpu]) -> Iter
     needed = ["/dev/kfd", *(gpu.render_node for gpu in gpus)]
     absent = [path for path in needed if path not in files]
     denied = {path: files[path] for path in needed if path in files and not files[path].is_open}
-    if absent or (machine.withheld and not machine.gpus):
+    if absent or (machine.withheld and not gpus):
         yield Finding(
             "host.device-missing",
             Outcome.INCONCLUSIVE,

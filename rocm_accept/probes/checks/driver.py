@@ -49,7 +49,8 @@ def check_installed_is_loaded(survey: Survey, machine: Machine) -> Iterator[Find
     # With no modules in sight, as in a container, the packages are not those of this kernel.
     if not machine.driver_on_disk and machine.in_container:
         return
-    cause, step = "The driver was changed after the machine started.", "Reboot."
+    cause = "The driver was changed after the machine started."
+    step = "Reboot. If the old one comes back, rebuild the initramfs (`update-initramfs -u` or `dracut -f`)."
     if machine.driver_on_disk not in ("", machine.driver):
         installed = machine.driver_on_disk
     elif not is_same_build(survey):
@@ -62,8 +63,6 @@ def check_installed_is_loaded(survey: Survey, machine: Machine) -> Iterator[Find
         if machine.driver_on_disk:
             yield Finding("host.driver-stale", Outcome.PASS, "The installed driver is the loaded one", machine.driver)
         return
-    if step == "Reboot.":
-        step = "Reboot. If the old one comes back, rebuild the initramfs (`update-initramfs -u` or `dracut -f`)."
     yield Finding(
         "host.driver-stale",
         Outcome.FAIL,

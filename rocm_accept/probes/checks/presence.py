@@ -36,8 +36,16 @@ def check_presence(survey: Survey, machine: Machine, explanation: Finding | None
     if not missing:
         models = ", ".join(f"{count} x {model}" for model, count in Counter(card.model for card in cards).items())
         yield Finding("host.gpus", Outcome.PASS, "The driver has every GPU on the bus", observed=models)
+    if all(card.integrated for card in cards):
+        yield Finding(
+            "host.integrated-only",
+            Outcome.WARNING,
+            "The only GPU is the one built into the processor",
+            cause="If the machine should have a graphics card too, that card is not on the bus.",
+            next_step="State the model in a host expectation (--expect-host), so that a missing card rejects.",
+        )
     yield from _withheld(survey, machine)
-    yield from _uneven(survey, cards)
+    yield from _uneven(survey, machine, cards)
 
 
 def check_other_drivers(machine: Machine) -> Iterator[Finding]:
@@ -101,10 +109,10 @@ def _withheld(survey: Survey, machine: Machine) -> Iterator[Finding]:
         )
 
 
-def _uneven(survey: Survey, cards: Sequence[Card]) -> Iterator[Finding]:
+def _uneven(survey: Survey, machine: Machine, cards: Sequence[Card]) -> Iterator[Finding]:
     # A card that left the bus before boot leaves no trace, but these are only sold on boards of four or eight.
     on_boards = [card for card in cards if card.gfx in ("gfx942", "gfx950")]
-    if len(on_boards) in (3, 5, 6, 7):
+    if len(on_boards) in (3, 5, 6, 7) and not any(card.driver == "vfio-pci" for card in machine.cards):
         yield Finding(
             "host.gpu-count-unusual",
             Outcome.WARNING,
