@@ -17,6 +17,8 @@ checks:
     metric: test/accuracy
     where: {iteration: 4000}
     above: 0.70
+    # A GPU that writes rubbish can report any number.
+    at_most: 1
     # There are 10,000 test images. Caffe adds up in float32, and may print exactly 7,000 as 0.700001.
     decimals: 4
     # The rate never decays, so the last accuracy moves by a point or two from seed to seed.

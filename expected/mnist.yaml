@@ -17,6 +17,8 @@ checks:
     metric: test/accuracy
     where: {iteration: 10000}
     above: 0.99
+    # A GPU that writes rubbish can report any number.
+    at_most: 1
     # There are 10,000 test images. Caffe adds up in float32, and may print exactly 9,900 as 0.990001.
     decimals: 4
     # Healthy seeds come as close as 0.9902, so `verify` tries two more seeds for a result from 0.988 to 0.99.

@@ -44,6 +44,10 @@ def judge(name: str, tally: Tally, facts: Facts) -> list[Finding]:
 
 
 def is_near_miss(check: Check, value: float) -> bool:
+    """With a bound on each side, the lower is the mark and the upper a limit of sense: only the lower has a band."""
+    floors = [bound for bound in (check.above, check.at_least) if bound is not None]
+    if floors and value > max(floors):
+        return False
     band = check.near_miss
     return bool(
         band and abs(value) < float("inf") and not check.admits(value) and check.excess(value) <= band * (1 + 1e-9)
@@ -86,7 +90,7 @@ def _no_samples(blank: Finding, tally: Tally) -> Finding:
 
 def _not_covered(blank: Finding, tally: Tally) -> Finding | None:
     def missing() -> Iterator[str]:
-        for wanted, seen in zip(tally.check.cover, tally.covered, strict=True):
+        for wanted, seen in tally.covered:
             for values in product(*wanted.values()):
                 if values not in seen and not any(all(map(same, values, found)) for found in seen):
                     yield describe_all(dict(zip(wanted, values, strict=True)))
@@ -122,7 +126,7 @@ def _judge_group(blank: Finding, general: Check, key: tuple[Scalar, ...], group:
         blank,
         id=".".join([blank.id, *(re.sub(r"\s+", "-", show(value)) for value in key)]),
         outcome=Outcome.PASS,
-        summary=f"{summary}, {'' if passed else 'not '}{check.describe()}",
+        summary=f"{summary}, {check.verdict_on(sample.value)}",
         observed=observed,
         expected=check.describe() + _overridden(general, facts, labels),
         line=sample.line,

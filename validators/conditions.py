@@ -12,6 +12,8 @@ from .model import InputError, Scalar
 
 PATTERN_SECONDS = 1.0
 COMPARISONS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt, "at_most": operator.le}
+# These, and names that end in "version", are no decimal numbers: 6.10 is above 6.9, and is not 6.1.
+_VERSIONS = ("rocm", "driver", "kernel")
 
 
 def _compiles(pattern: str) -> str:
@@ -28,7 +30,7 @@ Regex = Annotated[str, Field(min_length=1, max_length=2000), AfterValidator(_com
 
 
 class Range(Document):
-    """Every part that is given must hold. Text is ordered as a version, so 6.10 is above 6.9."""
+    """Every part that is given must hold."""
 
     above: int | float | str | None = None
     at_least: int | float | str | None = None
@@ -58,34 +60,47 @@ Condition = Annotated[
     | Annotated[Scalar, Tag("[value]")],
     Discriminator(_shape),
 ]
-Conditions = dict[str, Condition]
+
+
+def _no_commas(conditions: dict[str, Any]) -> dict[str, Any]:
+    for name, condition in conditions.items():
+        # Inside braces a comma ends the value, and the digits after it become a name.
+        if name.isdigit() or (isinstance(condition, str) and re.fullmatch(r"\d+(,\d+)+(\.\d+)?", condition)):
+            raise ValueError("write numbers with a decimal point and no commas, and several values as [a, b]")
+    return conditions
+
+
+Conditions = Annotated[dict[str, Condition], AfterValidator(_no_commas)]
 
 
 def all_hold(conditions: Conditions, values: Mapping[str, Scalar]) -> bool:
-    return all(holds(condition, values.get(name)) for name, condition in conditions.items())
+    return all(holds(name, condition, values.get(name)) for name, condition in conditions.items())
 
 
-def holds(condition: Condition, actual: Scalar) -> bool:
+def holds(name: str, condition: Condition, actual: Scalar) -> bool:
     if isinstance(condition, list):
-        return any(same(choice, actual) for choice in condition)
+        return any(holds(name, choice, actual) for choice in condition)
+    is_version = name in _VERSIONS or name.endswith("version")
     if not isinstance(condition, Range):
-        return same(condition, actual)
-    if actual is None or (condition.other_than is not None and holds(condition.other_than, actual)):
+        return _same_text(condition, actual) if is_version else same(condition, actual)
+    if actual is None or (condition.other_than is not None and holds(name, condition.other_than, actual)):
         return False
     if condition.matches and not _matches(condition.matches, str(actual)):
         return False
-    bounds = ((name, getattr(condition, name)) for name in COMPARISONS)
-    return all(_ordered(name, actual, bound) for name, bound in bounds if bound is not None)
+    bounds = ((comparison, getattr(condition, comparison)) for comparison in COMPARISONS)
+    return all(_ordered(comparison, actual, bound, is_version) for comparison, bound in bounds if bound is not None)
 
 
 def same(wanted: Scalar, actual: Scalar) -> bool:
+    if (number := as_number(actual)) is None or (goal := as_number(wanted)) is None:
+        return _same_text(wanted, actual)
+    # Caffe holds its settings as float32 and prints six digits.
+    return abs(goal - number) <= (0 if number.is_integer() else 1e-6 * abs(number))
+
+
+def _same_text(wanted: Scalar, actual: Scalar) -> bool:
     if wanted is None or actual is None:
         return wanted is actual
-    if isinstance(actual, int | float) and not isinstance(actual, bool):
-        number = as_number(wanted)
-        # Caffe holds its settings as float32 and prints six digits.
-        slack = 0 if isinstance(actual, int) or actual.is_integer() else 1e-6 * abs(actual)
-        return number is not None and abs(number - actual) <= slack
     return str(wanted).strip().casefold() == str(actual).strip().casefold()
 
 
@@ -103,14 +118,13 @@ def describe_all(conditions: Mapping[str, Condition]) -> str:
     return ", ".join(f"{name} {describe(condition)}" for name, condition in conditions.items())
 
 
-def _ordered(comparison: str, actual: Scalar, bound: Scalar) -> bool:
-    if isinstance(actual, str):
-        limit = _version(bound)
-        # To the bound's precision: 6.4.1 is at most 6.4.
-        version = (*_version(actual), *[0] * len(limit))[: len(limit)]
-        return bool(limit and _version(actual) and COMPARISONS[comparison](version, limit))
-    number = as_number(bound)
-    return number is not None and bool(COMPARISONS[comparison](actual, number))
+def _ordered(comparison: str, actual: Scalar, bound: Scalar, is_version: bool) -> bool:
+    if not is_version and (number := as_number(actual)) is not None and (edge := as_number(bound)) is not None:
+        return bool(COMPARISONS[comparison](number, edge))
+    limit = _version(bound)
+    # To the bound's precision: 6.4.1 is at most 6.4.
+    version = (*_version(actual), *[0] * len(limit))[: len(limit)]
+    return bool(limit and _version(actual) and COMPARISONS[comparison](version, limit))
 
 
 def _version(value: Scalar) -> tuple[int, ...]:

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from .model import InputError
-from .yaml_text import MAX_BYTES, Place, parse_yaml
+from .yaml_text import MAX_BYTES, Parsed, Place, parse_yaml
 
 Model = TypeVar("Model", bound=BaseModel)
 _MOST_PROBLEMS = 5
@@ -73,16 +73,21 @@ def load_document(path: Path, model: type[Model]) -> Model:
 
 
 def parse_document(content: bytes | str, model: type[Model], source: str) -> Model:
-    mapping, lines = _parse_mapping(content, source)
+    parsed = parse_yaml(content, source)
+    for place in parsed.blanks:
+        # A bound that was left blank would otherwise be no bound at all.
+        kinds = list(_within(_fields_at(model, place[:-1]).get(_fold(place[-1]))))
+        if float in kinds and bool not in kinds:
+            raise InputError(f"{source}:{parsed.lines[place]}: {_path(place)}: give a number, or remove the field")
     try:
-        return model.model_validate(mapping)
+        return model.model_validate(_mapping(parsed, source))
     except ValidationError as error:
-        raise explain(error, model, source, lines) from None
+        raise explain(error, model, source, parsed.lines) from None
 
 
 def load_mapping(path: Path) -> dict[str, Any]:
     """The file as plain data, for a caller that merges it with something else before validating."""
-    return _parse_mapping(_read(path), str(path))[0]
+    return _mapping(parse_yaml(_read(path), str(path)), str(path))
 
 
 def validate(mapping: Mapping[str, Any], model: type[Model], source: str) -> Model:
@@ -110,7 +115,7 @@ def explain(
     for problem in problems:
         place = tuple(part for part in problem["loc"] if not _is_union_branch(part))
         if problem["type"] == "extra_forbidden":
-            text = f"unknown field; {suggest(str(place[-1]), _names_at(model, place[:-1]))}"
+            text = f"unknown field; {suggest(str(place[-1]), _fields_at(model, place[:-1]))}"
         elif problem["type"] == "missing":
             text = "this field is required"
         elif problem["type"] in ("value_error", "assertion_error"):
@@ -118,7 +123,7 @@ def explain(
         else:
             wanted = "Should be a mapping" if problem["type"] == "model_type" else problem["msg"]
             text = f"{wanted[0].lower()}{wanted[1:]}, not {problem['input']!r:.80}".removeprefix("input ")
-        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
+        path = _path(place)
         messages.setdefault(path, ": ".join(filter(None, [source + _line(place, lines or {}), path, text])))
     return InputError("\n".join(list(messages.values())[:_MOST_PROBLEMS]))
 
@@ -131,11 +136,14 @@ def _read(path: Path) -> bytes:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
-def _parse_mapping(content: bytes | str, source: str) -> tuple[dict[str, Any], dict[Place, int]]:
-    data, lines = parse_yaml(content, source)
-    if data is not None and not isinstance(data, dict):
-        raise InputError(f"{source}: expected `name: value` lines at the top level, not {data!r:.60}")
-    return data or {}, lines
+def _mapping(parsed: Parsed, source: str) -> dict[str, Any]:
+    if parsed.data is not None and not isinstance(parsed.data, dict):
+        raise InputError(f"{source}: expected `name: value` lines at the top level, not {parsed.data!r:.60}")
+    return parsed.data or {}
+
+
+def _path(place: Place) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
 
 
 def _fold(name: object) -> str:
@@ -160,10 +168,10 @@ def _choices(annotation: Any) -> Iterator[str]:
             yield from (member.value for member in kind if isinstance(member.value, str))
 
 
-def _names_at(model: type[BaseModel], place: Place) -> Iterable[str]:
+def _fields_at(model: type[BaseModel], place: Place) -> dict[str, Any]:
     fields = _fields(model)
     for part in place:
-        inner = [kind for kind in _within(fields.get(str(part))) if hasattr(kind, "model_fields")]
+        inner = [kind for kind in _within(fields.get(_fold(part))) if hasattr(kind, "model_fields")]
         if inner:
             fields = {name: annotation for kind in inner for name, annotation in _fields(kind).items()}
     return fields

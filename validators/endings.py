@@ -21,6 +21,8 @@ _SIGNALLED = re.compile(
     r"(?:\S+: line \d+: +\d+ )?(?:Segmentation fault|Bus error|Illegal instruction|Floating point exception"
     r"|Aborted|Killed)(?:$|\s\s)"
 )
+# A scheduler or a person ended the run. glog and Python announce that as they do a crash.
+_STOPPED = re.compile(r"\*\*\* SIG(?:TERM|INT|HUP) |KeyboardInterrupt")
 _EXCEPTION = re.compile(r"[A-Za-z_][\w.]*(?:Error|Exception|Interrupt|Exit)\w*(?::|$)")
 _LONGEST_DETAIL = 300
 
@@ -30,22 +32,20 @@ class CrashWatch:
 
     def __init__(self) -> None:
         self.ending: Ending | None = None
+        # The sign is only a traceback, which a program may print and survive.
+        self.in_python = False
 
     def see(self, number: int, text: str) -> None:
-        if self.ending is None:
-            if _TRACEBACK in text:
-                self.ending = crashed(_TRACEBACK, number)
-            elif _FATAL.search(text) or _SIGNALLED.match(text):
-                self.ending = crashed(text, number)
-        elif self.ending.detail == _TRACEBACK and _EXCEPTION.match(text):
+        if self.ending and self.ending.detail.startswith(("*** Aborted at", _TRACEBACK)) and _STOPPED.match(text):
+            self.ending = Ending(End.CUT_OFF, f"something stopped it: {text[:_LONGEST_DETAIL]}", number)
+        if self.ending and not self.in_python:
+            return
+        if _FATAL.search(text) or _SIGNALLED.match(text):
+            self.ending, self.in_python = crashed(text, number), False
+        elif self.ending is None and _TRACEBACK in text:
+            self.ending, self.in_python = crashed(_TRACEBACK, number), True
+        elif self.ending and self.ending.detail == _TRACEBACK and _EXCEPTION.match(text):
             self.ending = crashed(text, number)
-
-    @property
-    def in_python(self) -> bool:
-        """Whether the sign is a traceback, which a program may print and survive."""
-        return self.ending is not None and (
-            self.ending.detail == _TRACEBACK or bool(_EXCEPTION.match(self.ending.detail))
-        )
 
 
 def crashed(text: str, number: int) -> Ending:

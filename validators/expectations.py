@@ -68,6 +68,15 @@ class Limits(Document):
             parts.append(f"{self.equals:.10g} within {slack:.6g}" if slack else f"exactly {self.equals:.10g}")
         return " and ".join(parts)
 
+    def verdict_on(self, value: float) -> str:
+        """The limits that a value meets, or the first that it does not."""
+        for name, bound in self.bounds().items():
+            if not COMPARISONS[name](value, bound):
+                return f"not {name.replace('_', ' ')} {bound:.10g}"
+        if self.admits(value):
+            return self.describe()
+        return f"not {self.describe()}" if abs(value) < float("inf") else "not a finite number"
+
 
 class Override(Limits):
     """Other limits for some machines, or for some groups of a check."""
@@ -142,7 +151,7 @@ class Check(Limits):
     def selects(self, metadata: Mapping[str, Scalar]) -> bool:
         if metadata.get("warmup") and "warmup" not in self.where:
             return False
-        return all_hold(self.where, metadata)
+        return not self.where or all_hold(self.where, metadata)
 
     def override_for(self, facts: Mapping[str, Scalar], metadata: Mapping[str, Scalar]) -> Override | None:
         fitting = (o for o in reversed(self.overrides) if all_hold(o.when, facts) and all_hold(o.where, metadata))

@@ -28,8 +28,9 @@ _PREFIXES = (
     rf"\[{_ISO_TIME}\] ?",  # Jenkins
     r" {0,5}\d{1,6}:(?: |$)",  # srun -l
     r"\[\d+\](?: |$)",  # MPICH and Intel MPI
-    r"\[[\w@.-]+,\d+\](?:\[[\w.:-]+\])?<std(?:out|err)>: ?",  # Open MPI
-    r"\[(?:rank|default)\d+\]: ?",  # torchrun
+    r"\[\d+,\d+\]<std(?:out|err)>:",  # Open MPI 4
+    r"\[[\w@.-]+,\d+\](?:\[[\w.:-]+\])?<std(?:out|err)>: ?",  # Open MPI 5
+    r"\[default\d+\]:|\[rank\d+\]: ?",  # torchrun
     r"[\w.-]{1,80}[-_]\d+ +\|(?: |$)",  # docker compose
 )
 # The look-ahead spares glog's lines, which are most of a large log, every alternative.
@@ -50,8 +51,12 @@ def split_blocks(blocks: Iterable[Block]) -> Iterator[Line]:
     return chain.from_iterable(enumerate(text.split("\n"), first) for first, text in blocks)
 
 
-def read_blocks(stream: IO[bytes], source: str = "the log", *, keep_prefixes: bool = False) -> Iterator[Block]:
-    text = io.TextIOWrapper(stream, encoding="utf-8", errors="ignore")
+def read_blocks(stream: IO[bytes], source: str = "the log") -> Iterator[Block]:
+    return ((first, _without_prefixes(printable(text))) for first, text in raw_blocks(stream, source))
+
+
+def raw_blocks(stream: IO[bytes], source: str) -> Iterator[Block]:
+    text = io.TextIOWrapper(stream, encoding="utf-8", errors="replace")
     number, size = 1, 0
     try:
         while block := text.read(_BLOCK):
@@ -62,8 +67,7 @@ def read_blocks(stream: IO[bytes], source: str = "the log", *, keep_prefixes: bo
                 raise InputError(f"{source}:{last}: a line is longer than the limit of {MAX_LINE >> 20} MiB")
             if size > MAX_LOG:
                 raise InputError(f"{source}: larger than the limit of {MAX_LOG >> 30} GiB for a log")
-            block = _printable(block)
-            yield number, block if keep_prefixes else _without_prefixes(block)
+            yield number, block
             number = last + 1
     finally:
         # The stream is the caller's to close.
@@ -71,7 +75,8 @@ def read_blocks(stream: IO[bytes], source: str = "the log", *, keep_prefixes: bo
             text.detach()
 
 
-def _printable(block: str) -> str:
+def printable(block: str) -> str:
+    """Without colour codes, control characters, byte-order marks and bytes that were not UTF-8."""
     if "\x1b" in block:
         block = _ESCAPES.sub("", block)
     for character in _STRAY:

@@ -113,7 +113,7 @@ def judge_median(
     return replace(
         first,
         outcome=Outcome.PASS if passed else Outcome.FAIL,
-        summary=f"{summary}, {'' if passed else 'not '}{check.describe()}",
+        summary=f"{summary}, {check.verdict_on(median)}",
         observed=show(median),
         value=median,
         near_miss=checks.is_near_miss(check, median),
@@ -139,7 +139,7 @@ def _ending(name: str, ending: Ending, attempts: int) -> Finding:
 def _recipe(name: str, expectation: Expectation, facts: Mapping[str, Fact], demanded: bool) -> Finding:
     recipe = expectation.recipe
     stated = {key: facts[key].value for key in recipe if key in facts and facts[key].value is not None}
-    differing = [key for key, value in stated.items() if not holds(recipe[key], value)]
+    differing = [key for key, value in stated.items() if not holds(key, recipe[key], value)]
     unstated = [key for key, condition in recipe.items() if key not in stated and condition is not None]
     expected = describe_all({key: value for key, value in recipe.items() if value is not None or key in stated})
     finding = Finding(recipe_id(name), Outcome.PASS, "the recipe is as expected", describe_all(stated), expected)

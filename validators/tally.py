@@ -4,7 +4,7 @@ import math
 from array import array
 from dataclasses import dataclass, field, replace
 
-from .expectations import Check
+from .expectations import Check, Cover
 from .model import InputError, Sample, Scalar
 
 MAX_GROUPS = 20_000
@@ -34,7 +34,7 @@ class Tally:
         self.check = check
         self.groups: dict[tuple[Scalar, ...], Group] = {}
         # For each entry of `cover`, the combinations of its keys that have a sample.
-        self.covered: list[set[tuple[Scalar, ...]]] = [set() for _ in check.cover]
+        self.covered: list[tuple[Cover, set[tuple[Scalar, ...]]]] = [(wanted, set()) for wanted in check.cover]
         # The last sample that `where` turned down, to say what the log has instead.
         self.passed_over: Sample | None = None
         self._keys = ["rank", "class"] if check.top else check.group_by
@@ -46,12 +46,12 @@ class Tally:
             return
         if self.check.decimals is not None:
             sample = replace(sample, value=round(sample.value, self.check.decimals))
-        key = tuple(map(metadata.get, self._keys))
-        if key not in self.groups:
+        key = tuple(map(metadata.get, self._keys)) if self._keys else ()
+        if (group := self.groups.get(key)) is None:
             self._has_room(len(self.groups))
-            self.groups[key] = Group(sample, sample, sample)
-        self.groups[key].add(sample)
-        for wanted, seen in zip(self.check.cover, self.covered, strict=True):
+            group = self.groups[key] = Group(sample, sample, sample)
+        group.add(sample)
+        for wanted, seen in self.covered:
             seen.add(tuple(map(metadata.get, wanted)))
             self._has_room(len(seen) - 1)
 

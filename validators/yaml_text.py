@@ -1,13 +1,13 @@
 """YAML to plain data, within limits, with nothing reinterpreted: `6.10` is not `6.1`, and `no` is not false."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ruamel.yaml import YAML, events
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.reader import ReaderError
+import yaml
+from yaml import events
+from yaml.reader import ReaderError
 
 from .model import InputError, Scalar
 
@@ -32,21 +32,39 @@ def typed(text: str) -> str | int | float:
     return text
 
 
-def parse_yaml(content: bytes | str, source: str) -> tuple[Any, dict[Place, int]]:
-    """The one document in `content`, and the line of each key and item."""
+@dataclass(frozen=True)
+class Parsed:
+    data: Any
+    # The line of each key and item.
+    lines: Mapping[Place, int]
+    # Keys with nothing after them, as opposed to `null`.
+    blanks: Sequence[Place]
+
+
+def parse_yaml(content: bytes | str, source: str) -> Parsed:
     if len(content) > MAX_BYTES:
         raise InputError(f"{source}: larger than the limit of {MAX_BYTES >> 20} MiB for a YAML file")
     try:
-        builder = _Builder(YAML(typ="safe", pure=True).parse(content), source)
-        return builder.document(), builder.lines
+        builder = _Builder(yaml.parse(content, yaml.CSafeLoader), source)
+        return Parsed(builder.document(), builder.lines, builder.blanks)
     except ReaderError as error:
         raise InputError(f"{source}: not text ({error.reason} at offset {error.position}); save it as UTF-8") from None
-    except MarkedYAMLError as error:
-        hint = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
-        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{source}{line}: not valid YAML: {error.problem}{hint}") from None
-    except (YAMLError, ValueError, AssertionError, OverflowError) as error:
-        raise InputError(f"{source}: not valid YAML: {error}") from None
+    except yaml.MarkedYAMLError as error:
+        raise _malformed(error, content, source) from None
+
+
+def _malformed(error: yaml.MarkedYAMLError, content: bytes | str, source: str) -> InputError:
+    index = error.problem_mark.line if error.problem_mark else 0
+    text = content if isinstance(content, str) else content.decode(errors="replace")
+    line = "".join(text.split("\n")[index : index + 1])
+    hint = ""
+    if "\t" in line[: len(line) - len(line.lstrip())]:
+        hint = "; indent with spaces, not tabs"
+    elif "escape" in str(error.problem):
+        hint = "; put a pattern in single quotes"
+    elif error.context_mark and error.context_mark.line < index:
+        hint = f" ({error.context} that begins on line {error.context_mark.line + 1})"
+    return InputError(f"{source}:{index + 1}: not valid YAML: {error.problem}{hint}")
 
 
 @dataclass
@@ -54,6 +72,8 @@ class _Builder:
     stream: Iterator[Any]
     source: str
     lines: dict[Place, int] = field(default_factory=dict)
+    blanks: list[Place] = field(default_factory=list)
+    # The value, how many values it holds, and how many levels.
     anchors: dict[str, tuple[Any, int, int]] = field(default_factory=dict)
     values: int = 0
     deepest: int = 0
@@ -104,6 +124,8 @@ class _Builder:
             return [self.node(item, (*place, index)) for index, item in enumerate(self.children())]
         if event.style or event.tag:
             return event.value
+        if place and not event.value:
+            self.blanks.append(place)
         return _WORDS.get(event.value.lower(), typed(event.value))
 
     def children(self) -> Iterator[Any]:

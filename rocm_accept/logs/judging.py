@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rocm_accept.errors import InputError
@@ -9,6 +10,8 @@ from rocm_accept.logs.attempts import AttemptDiagnoser
 from rocm_accept.logs.checked import CheckedLog
 from rocm_accept.logs.sources import name_of, open_log
 from rocm_accept.logs.standards import Standard
+from rocm_accept.validators.caffe.reader import read as read_caffe
+from rocm_accept.validators.diagnosis import survived
 from rocm_accept.validators.expectations import Expectation
 from rocm_accept.validators.lines import read_lines
 from rocm_accept.validators.model import Event, Fact, Finding, Outcome, Restart, Scalar
@@ -53,13 +56,17 @@ def judge_log(path: Path, standard: Standard | None, reader: Reader | None, give
         if not (read := reader or marks.reader):
             form, lines = recognise(lines, diagnoser.scan)
             read = reader_named(form) if form else read_unknown
-            given = {"family": "caffe", **given} if form == "caffe" else given
+            if form == "caffe":
+                read = partial(read_caffe, wanted={check.metric for check in marks.expectation.checks})
+                given = {"family": "caffe", **given}
         findings = judge_events(marks.name, marks.expectation, watched(read(diagnoser.tap(lines))), Context(given))
+    # The first finding says how the run ended.
+    diagnoses = survived(diagnoser.findings()) if findings[0].outcome is Outcome.PASS else diagnoser.findings()
     if standard is None:
         # A kernel log or a build log is no run, and has no ending to show.
         told = [f for f in findings if read is not read_unknown or f.outcome is Outcome.FAIL]
         findings = [*told, _NO_MARKS]
-    findings = [replace(finding, file=name) for finding in (*findings, *diagnoser.findings())]
+    findings = [replace(finding, file=name) for finding in (*findings, *diagnoses)]
     return CheckedLog(name, findings, str(facts.get("net") or ""), [*_device_note(facts), *marks.expectation.notes])
 
 

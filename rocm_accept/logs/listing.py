@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from rocm_accept.logs.sources import STANDARD_INPUT, find_logs, is_run_folder, name_of, open_log
-from rocm_accept.reports.samples_csv import _cell as spreadsheet_cell
-from rocm_accept.reports.text import one_line
+from rocm_accept.reports.text import one_line, spreadsheet_cell
 from rocm_accept.validators.lines import read_lines
 from rocm_accept.validators.model import End, Ending, Event, Restart, Sample
 from rocm_accept.validators.pkb import pkb_lines

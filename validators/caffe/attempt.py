@@ -53,11 +53,14 @@ class Attempt:
         self.facts[name] = value
         return Fact(name, value, line)
 
+    def position(self, phase: str | None) -> dict[str, Scalar]:
+        return {"iteration": self.iteration, "net": self.test_net} if phase == "Test" else {"iteration": self.iteration}
+
     def watch(self, metric: str, value: float, line: int) -> None:
         if self.divergence is None and has_diverged(value):
             self.divergence = diverged(metric, value, self.iteration, line)
 
-    def speed(self, iteration: int, printed: str | None, time: float, line: int) -> Sample | None:
+    def speed(self, iteration: int, printed: str | None, time: float, line: int) -> Iterator[Sample]:
         """The speed since the last progress line, as Caffe counts it: tests in between are part of the time."""
         before, self.last_progress = self.last_progress, (iteration, time)
         if printed and (found := _RATE.match(printed)):
@@ -68,17 +71,18 @@ class Attempt:
         elif before and not self.prints_rates and time > before[1]:
             rate = (iteration - before[0]) / (time - before[1])
         else:
-            return None
+            return
         if rate is None or not 0 < rate < float("inf"):
-            return None
+            return
         self.intervals += 1
         metadata: dict[str, Scalar] = {"iteration": iteration}
         if self.intervals == 1:
             metadata["warmup"] = True
         batch = self.facts.get("batch_size")
         if isinstance(batch, int):
-            return Sample("train/speed", rate * batch, "images/s", metadata, time, line)
-        return Sample("train/rate", rate, "iterations/s", metadata, time, line)
+            yield Sample("train/speed", rate * batch, "images/s", metadata, time, line)
+        else:
+            yield Sample("train/rate", rate, "iterations/s", metadata, time, line)
 
     def finish_training(self, thread: str, line: int) -> Iterator[Event]:
         self.training.discard(thread)

@@ -1,7 +1,7 @@
 """The streaming reader. Progress lines are nearly all of a long log, so they take the shortest way."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from .. import jsonl
 from ..endings import crashed
@@ -12,8 +12,8 @@ from .attempt import Attempt, Stage
 from .messages import LOGGED, PLAIN, Message
 
 _PROGRESS = re.compile(
-    rf"I{glog.HEAD}(?:\[[\d.]+\] +|\(\d+\.\d+\) +)?"
-    r"(?:(Train|Test) net output #\d+: (\S+)|Iteration (\d{1,18})(?: \(([^,]*)[^=]*\))?, (loss|lr)) = ([^\s,]+)"
+    rf"I{glog.HEAD}(?:[(\[][\d.]+[)\]] +)?"
+    r"(?:(Train|Test) net output #\d+: (\S+)|Iteration (\d{1,18})(?: \(([^)]{0,99})\))?, (loss|lr)) = ([^\s,]+)"
 )
 _SOURCE = re.compile(
     r" (?:caffe|solver|sgd_solver|net|layer_factory|\w{1,60}_layer\w{0,9})\.[ch]pp:\d+\] |-{5} Prediction for "
@@ -24,14 +24,34 @@ def recognises(text: str) -> bool:
     return _SOURCE.search(text) is not None
 
 
-def read(lines: Iterable[Line]) -> Iterator[Event]:
+def read(lines: Iterable[Line], wanted: Collection[str] | None = None) -> Iterator[Event]:
+    """Building samples is most of the work, so a caller may name the metrics it wants. It may get others too."""
     reader = _Reader()
-    search = _PROGRESS.search
-    for number, text in lines:
-        if found := search(text):
-            yield from reader.progress(found.groups(), number)
-        else:
-            yield from reader.other(text, number)
+    attempt, search, working = reader.attempt, _PROGRESS.search, Stage.WORKING
+    wants_speed = wanted is None or "train/speed" in wanted or "train/rate" in wanted
+    for line, text in lines:
+        found = search(text)
+        value = found and glog.number(found[9])
+        if not found or value is None:
+            yield from reader.other(text, line)
+            attempt = reader.attempt
+            continue
+        minute, seconds, thread, phase, output, count, rate, kind, _ = found.groups()
+        attempt.stage = working
+        if count:
+            attempt.iteration = int(count)
+        metric = f"test/{output}" if phase == "Test" else f"train/{output or kind}"
+        if not -87.0 < value < 87.0:
+            attempt.watch(metric, value, line)
+        # A training output named `loss` repeats the line before it.
+        if (wanted is None or metric in wanted) and (output != "loss" or phase == "Test"):
+            yield Sample(metric, value, "", attempt.position(phase), reader.clock.time(minute, seconds), line)
+        if kind == "loss":
+            attempt.training.add(thread)
+            if wants_speed:
+                yield from attempt.speed(int(count), rate, reader.clock.time(minute, seconds), line)
+        elif count == "0" and "learning_rate" not in attempt.facts:
+            yield attempt.state("learning_rate", value, line)
     yield from reader.finish()
 
 
@@ -41,31 +61,6 @@ class _Reader:
         self.clock = glog.Clock()
         # What a wrapper script prints around Caffe holds for every process that it starts.
         self.wrapper: list[Event] = []
-
-    def progress(self, groups: tuple[str, ...], line: int) -> list[Event]:
-        minute, seconds, thread, phase, output, count, rate, kind, text = groups
-        attempt, value = self.attempt, glog.number(text)
-        if value is None:
-            return []
-        time = self.clock.time(minute, seconds)
-        attempt.stage = Stage.WORKING
-        if phase == "Test":
-            attempt.watch(metric := f"test/{output}", value, line)
-            return [Sample(metric, value, "", {"iteration": attempt.iteration, "net": attempt.test_net}, time, line)]
-        if phase:
-            attempt.watch(metric := f"train/{output}", value, line)
-            # An output named `loss` repeats the line before it.
-            return [] if output == "loss" else [Sample(metric, value, "", {"iteration": attempt.iteration}, time, line)]
-        attempt.iteration = iteration = int(count)
-        attempt.watch(metric := f"train/{kind}", value, line)
-        events: list[Event] = [Sample(metric, value, "", {"iteration": iteration}, time, line)]
-        if kind == "loss":
-            attempt.training.add(thread)
-            if speed := attempt.speed(iteration, rate, time, line):
-                events.append(speed)
-        elif iteration == 0 and "learning_rate" not in attempt.facts:
-            events.append(attempt.state("learning_rate", value, line))
-        return events
 
     def other(self, text: str, line: int) -> Iterator[Event]:
         time, thread, rules = None, "", PLAIN
