@@ -6,6 +6,7 @@ The GPUs are the tests' sysfs tree, so the time that real hardware and AMD's too
 Exits 1 if a target is missed.
 """
 
+import os
 import statistics
 import subprocess
 import sys
@@ -38,13 +39,17 @@ def seconds(work: Callable[[], object]) -> float:
     return statistics.median(times)
 
 
-def doctor() -> None:
-    done = subprocess.run([sys.executable, "-m", "rocm_accept", "doctor"], capture_output=True, check=False)
+def doctor(bytecode: str) -> None:
+    """With compiled bytecode, as an installed package has."""
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
+    argv = [sys.executable, "-m", "rocm_accept", "doctor"]
+    done = subprocess.run(argv, env=environment, capture_output=True, check=False)
     assert b"Kernel" in done.stdout, done.stderr
 
 
 def main() -> int:
-    whole = seconds(doctor)
+    with tempfile.TemporaryDirectory() as bytecode:
+        whole = seconds(lambda: doctor(bytecode))
     print(f"doctor, the whole command on this machine: {whole:.2f} s (target: under 1)")
     with tempfile.TemporaryDirectory() as folder:
         machine, job = FakeMachine(Path(folder, "machine")), Path(folder, "job")

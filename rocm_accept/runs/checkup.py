@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from rocm_accept.console import progress
 from rocm_accept.errors import InputError, NotReady
 from rocm_accept.hosts.host import Host
@@ -74,8 +72,7 @@ def save_expectation(checkup: Checkup, path: Path, dry_run: bool) -> None:
 
 def _check_up(host: Host, settings: Settings, expectation: HostExpectation | None, is_alone: bool) -> Checkup:
     stack = named_stack(settings, settings.stack) if settings.stack else None
-    here = (settings.runs_dir, settings.cache_dir or user_cache_path("rocm-accept")) if host.is_local else ()
-    seen = survey(host, [str(folder) for folder in here])
+    seen = survey(host, [str(settings.runs_dir), str(settings.cache)] if host.is_local else [])
     machine = describe(seen)
     needs_gpu = stack.uses_gpu if stack else True
     misnamed = None

@@ -223,7 +223,8 @@ def test_resume_after_a_reboot(machine, cut_off, before, during, last, expected)
     machine.program(
         "journalctl",
         'case "$*" in *_BOOT_ID=11111111222233334444555555555555*) ;; *) exit 1 ;; esac\n'
-        f'case "$*" in *--until*" -n "*) ;; *--until*) echo "{before}" ;; *--since*) echo "{during}" ;; *) echo "{last}" ;; esac',
+        f'case "$*" in *--until*" -n "*) ;; *--until*) echo "{before}" ;;'
+        f' *--since*) echo "{during}" ;; *) echo "{last}" ;; esac',
     )
     assert cut_off() == expected
 
