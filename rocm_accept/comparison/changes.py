@@ -1,10 +1,12 @@
 """Whether a figure has moved by more than noise: Welch's test on logarithms, with Holm's correction."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from statistics import fmean, geometric_mean, variance
+from functools import cache
+from statistics import fmean, geometric_mean
 
 from scipy.special import stdtr, stdtrit
 
@@ -115,7 +117,7 @@ def _change(old: Figure, new: Figure, test: _Test, p_value: float, tolerances: T
 def _welch(old: Sequence[float], new: Sequence[float]) -> _Test:
     sides = [[math.log(value) for value in side] for side in (old, new)]
     shift = fmean(sides[1]) - fmean(sides[0])
-    variances = [max(variance(side), LEAST_NOISE**2) for side in sides if len(side) > 1]
+    variances = [max(_variance(side), LEAST_NOISE**2) for side in sides if len(side) > 1]
     noise = math.sqrt(fmean(variances)) if variances else ASSUMED_NOISE
     if len(variances) < 2:
         return _Test(shift, noise)
@@ -127,6 +129,12 @@ def _welch(old: Sequence[float], new: Sequence[float]) -> _Test:
     return _Test(shift, noise, interval, float(stdtr(freedom, -abs(shift) / error)))
 
 
+def _variance(values: Sequence[float]) -> float:
+    # statistics.variance works in exact fractions, which is too slow for a fleet.
+    mean = fmean(values)
+    return sum((value - mean) ** 2 for value in values) / (len(values) - 1)
+
+
 def _holm(p_values: Sequence[float]) -> list[float]:
     corrected, floor = [1.0] * len(p_values), 0.0
     for rank, at in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
@@ -136,8 +144,13 @@ def _holm(p_values: Sequence[float]) -> list[float]:
 
 def repetitions_needed(noise: float, effect: float, family: int) -> int:
     """The fewest repetitions in each run that find this effect among so many figures; at most MOST_REPETITIONS."""
-    for count in range(2, MOST_REPETITIONS):
-        freedom = 2 * count - 2
-        if effect >= (stdtrit(freedom, 1 - ALPHA / family) + stdtrit(freedom, POWER)) * noise * math.sqrt(2 / count):
-            return count
-    return MOST_REPETITIONS
+    return min(2 + bisect_left(_least_effects(family), -effect / noise), MOST_REPETITIONS)
+
+
+@cache
+def _least_effects(family: int) -> list[float]:
+    """For 2, 3, ... repetitions, the least effect that is found, in standard deviations; negated, so that it rises."""
+    return [
+        -float(stdtrit(2 * count - 2, 1 - ALPHA / family) + stdtrit(2 * count - 2, POWER)) * math.sqrt(2 / count)
+        for count in range(2, MOST_REPETITIONS)
+    ]

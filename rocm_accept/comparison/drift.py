@@ -46,7 +46,7 @@ def derive_tolerances(changes: Sequence[Change], least: float) -> Tolerances:
     for change in changes:
         own = _share(HEADROOM * abs(math.log(change.ratio)))
         if own > Tolerances(least, figures).of(change.workload, change.name):
-            figures[change.name] = own
+            figures[change.name.lower()] = own
     return Tolerances(least, figures)
 
 

@@ -39,9 +39,7 @@ def compare_host(baseline: Baseline, new: HostDigest) -> HostComparison:
     pairs = [(each, figures[each.name, each.unit]) for each in old.figures if (each.name, each.unit) in figures]
     changes = compare_figures(pairs, baseline.tolerances)
     findings = [*_incomparable(old, obstacles), *_lacking(old, new), *_speed(changes, baseline.run)]
-    if baseline.verdict in (Verdict.REJECTED, Verdict.INCONCLUSIVE):
-        summary = f"The baseline, run {baseline.run}, is itself {baseline.verdict}"
-        findings.append(Finding("baseline.verdict", Outcome.WARNING, summary, next_step="Prefer a run that passed."))
+    findings += _doubts(baseline, old)
     outcomes = [{name: check.outcome.value for name, check in side.checks.items()} for side in (old, new)]
     checks = [each for each in differences(*outcomes) if each.old and each.new]
     return HostComparison(new.name, old.name, differences(old.environment, new.environment), checks, changes, findings)
@@ -50,6 +48,16 @@ def compare_host(baseline: Baseline, new: HostDigest) -> HostComparison:
 def differences(old: Mapping[str, str], new: Mapping[str, str]) -> list[Difference]:
     pairs = (Difference(name, old.get(name, ""), new.get(name, "")) for name in {**old, **new})
     return [pair for pair in pairs if pair.old != pair.new]
+
+
+def _doubts(baseline: Baseline, old: HostDigest) -> Iterator[Finding]:
+    if baseline.verdict in (Verdict.REJECTED, Verdict.INCONCLUSIVE):
+        summary = f"The baseline, run {baseline.run}, is itself {baseline.verdict}"
+        yield Finding("baseline.verdict", Outcome.WARNING, summary, next_step="Prefer a run that passed.")
+    known = {name.lower() for figure in old.figures for name in (figure.workload, figure.name)}
+    if unused := sorted(baseline.tolerances.figures.keys() - known):
+        summary = f"The tolerance file names what the baseline did not measure: {some(unused)}"
+        yield Finding("baseline.tolerance", Outcome.WARNING, summary, next_step="Check the spelling.")
 
 
 def _obstacles(old: HostDigest, new: HostDigest) -> dict[str, str]:

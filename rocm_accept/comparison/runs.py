@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from rocm_accept.comparison.baseline import Baseline, digest_host, digest_run
+from rocm_accept.comparison.baseline import RELATIVE_CHECKS, Baseline, HostDigest, digest_host, digest_run
 from rocm_accept.comparison.regressions import HostComparison, compare_host
 from rocm_accept.comparison.tolerances import Tolerances
 from rocm_accept.comparison.wording import count, some
@@ -47,20 +47,23 @@ def compare_runs(old: RunResult, new: RunResult, tolerances: Tolerances) -> RunC
     baseline = digest_run(old, tolerances)
     hosts = []
     for host in new.hosts:
-        compared = compare_host(baseline, digest_host(host))
-        hosts.append(replace(compared, findings=[*_own_trouble(host, compared), *compared.findings]))
+        digest = digest_host(host)
+        compared = compare_host(baseline, digest)
+        hosts.append(
+            replace(compared, findings=[*_own_trouble(host, baseline.counterpart(digest)), *compared.findings])
+        )
     hosts.sort(key=lambda host: list(Conclusion).index(conclusion_of(host)))
     return RunComparison(baseline, new, hosts)
 
 
-def _own_trouble(host: HostResult, compared: HostComparison) -> Iterator[Finding]:
+def _own_trouble(host: HostResult, old: HostDigest) -> Iterator[Finding]:
     """`verify --baseline` has no need of these: there the checks speak for themselves."""
     failing = {finding.id for _, finding in host.all_findings() if finding.blocks and finding.outcome is Outcome.FAIL}
-    held = {check.name for check in compared.checks if check.old != Outcome.FAIL}
+    failed_before = {name for name, check in old.checks.items() if check.outcome is Outcome.FAIL}
     unsure = [
         finding.id for _, finding in host.all_findings() if finding.blocks and not finding.id.startswith("baseline.")
     ]
-    if broken := sorted(failing & held):
+    if broken := sorted(name for name in failing - failed_before if not name.startswith(RELATIVE_CHECKS)):
         yield Finding(
             "baseline.checks",
             Outcome.FAIL,

@@ -91,6 +91,15 @@ def _earlier_failures(visits: Sequence[Visit]) -> Iterator[Finding]:
                 summary="The host failed in an earlier run, and no later run has passed the same check",
                 next_step="Verify it again with the suite and options of that run.",
             )
+        elif altered := [finding for _, finding in host.all_findings() if finding.id == "evidence.altered"]:
+            summary = "The evidence of an earlier run was altered, and may have shown a failure"
+            yield replace(
+                _about(run, altered),
+                id="signoff.altered",
+                outcome=Outcome.INCONCLUSIVE,
+                summary=summary,
+                next_step="Put the original run folder in its place.",
+            )
         elif failures:
             yield replace(_about(run, [finding for _, finding in failures]), outcome=Outcome.WARNING)
 

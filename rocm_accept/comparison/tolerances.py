@@ -17,11 +17,11 @@ DEFAULT_TOLERANCE = 0.05
 @dataclass(frozen=True)
 class Tolerances:
     default: float = DEFAULT_TOLERANCE
-    # By the name of a figure, or of a whole workload.
+    # By the name of a figure, or of a whole workload, in lower case.
     figures: Mapping[str, float] = field(default_factory=dict)
 
     def of(self, workload: str, figure: str) -> float:
-        return self.figures.get(figure, self.figures.get(workload, self.default))
+        return self.figures.get(figure.lower(), self.figures.get(workload, self.default))
 
 
 def _share(value: float) -> float:
@@ -44,8 +44,11 @@ def read_tolerances(text: str | None) -> Tolerances:
         return Tolerances()
     number = as_number(text)
     if number is None:
+        if not Path(text).expanduser().exists():
+            raise InputError(f"--tolerance {text}: this is neither a share, such as 7.5%, nor a file")
         document = load_document(Path(text).expanduser(), TolerancesFile)
-        return Tolerances(document.default, document.figures)
+        figures = {" ".join(name.lower().split()): share for name, share in document.figures.items()}
+        return Tolerances(document.default, figures)
     try:
         return Tolerances(_share(number))
     except ValueError as error:

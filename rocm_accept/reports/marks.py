@@ -14,7 +14,8 @@ def marks(
     expectation = result.expectations.get(job.job.workload)
     if expectation is None or host.plan.stack is None:
         return []
-    context = {"stack": host.plan.stack.name, "family": host.plan.stack.family}
+    context: dict[str, Scalar] = {"stack": job.job.stack, "family": host.plan.stack.family}
+    context["driver"] = host.machine.driver
     if gpu := next((gpu for gpu in tested_gpus(host) if gpu.id in job.job.gpus), None):
-        context |= {"gfx": gpu.gfx, "gpu_model": gpu.model}
-    return expectation.marks(metric, {**job.job.parameters, **job.facts, **context}, metadata)
+        context |= {"gfx": gpu.gfx, "gpu_model": gpu.model, "gpu_count": len(job.job.gpus)}
+    return expectation.marks(metric, {**job.facts, **job.job.parameters, **context}, metadata)

@@ -2,15 +2,17 @@
 
 import csv
 import json
+from functools import lru_cache
 from pathlib import Path
 
 from rocm_accept.comparison.figures import gpu_of
 from rocm_accept.reports.text import spreadsheet_cell
 from rocm_accept.runs.results import RunResult
+from rocm_accept.validators.model import Scalar
 
 COLUMNS = (
-    *("host", "workload", "repetition", "attempt", "job", "gpu"),
-    *("metric", "value", "unit", "case", "iteration", "timestamp", "metadata"),
+    *("host", "workload", "repetition", "attempt", "job"),
+    *("gpu", "metric", "value", "unit", "timestamp", "case", "iteration", "metadata"),
 )
 
 
@@ -23,15 +25,15 @@ def write_samples(result: RunResult, path: Path) -> None:
             job = done.job
             origin = [spreadsheet_cell(each) for each in (job.host, job.workload, job.repetition, job.attempt, job.id)]
             for sample in done.samples:
-                rest = dict(sample.metadata)
-                case, iteration = rest.pop("case", None), rest.pop("iteration", None)
-                cells = (
-                    gpu_of(done, sample),
-                    sample.metric,
-                    sample.value,
-                    sample.unit,
-                    case,
-                    iteration,
-                    sample.timestamp,
+                gpu, metric, unit, *rest = _words(
+                    gpu_of(done, sample), sample.metric, sample.unit, tuple(sample.metadata.items())
                 )
-                writer.writerow([*origin, *map(spreadsheet_cell, cells), json.dumps(rest) if rest else ""])
+                writer.writerow([*origin, gpu, metric, spreadsheet_cell(sample.value), unit, sample.timestamp, *rest])
+
+
+# A fleet says the same few things a million times.
+@lru_cache(maxsize=4096)
+def _words(gpu: str | None, metric: str, unit: str, metadata: tuple[tuple[str, Scalar], ...]) -> tuple[Scalar, ...]:
+    rest = dict(metadata)
+    cells = gpu, metric, unit, rest.pop("case", None), rest.pop("iteration", None), json.dumps(rest) if rest else ""
+    return tuple(map(spreadsheet_cell, cells))

@@ -1,4 +1,4 @@
-from dataclasses import replace
+import gc
 from pathlib import Path
 
 from invoke.context import Context
@@ -34,14 +34,17 @@ def report(
     from rocm_accept.reports.again import judge_again, output_folder
     from rocm_accept.reports.terminal import print_summary
     from rocm_accept.reports.write import write_reports
-    from rocm_accept.runs.summary import write_summary
 
     folder = Path(run).expanduser().absolute()
     expect_dir, waiver_file, out_dir = (Path(name).expanduser() if name else None for name in (expect, waivers, out))
     out_dir = output_folder(out_dir, folder)
-    result, note = judge_again(folder, expect_dir, waiver_file, hosts)
-    write_reports(result, out_dir, note)
-    write_summary(replace(result, folder=out_dir))
-    print_summary(result, out_dir, note)
+    # A fleet is millions of objects with no cycle, which the collector would walk again and again.
+    gc.disable()
+    try:
+        result, note = judge_again(folder, expect_dir, waiver_file, hosts)
+        write_reports(result, out_dir, note)
+        print_summary(result, out_dir, note)
+    finally:
+        gc.enable()
     if code := result.verdict.exit_code(require_accepted):
         raise Exit(code=code)

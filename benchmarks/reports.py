@@ -1,0 +1,113 @@
+"""The time, memory and size of reports: for one host, and for a fleet.
+
+    python -m benchmarks.reports --run RUN        # one host: a real run folder
+    python -m benchmarks.reports [--hosts 1000] [--repeat 1] [--keep DIR]
+
+The fleet is a run folder on disk: one made-up host of 8 GPUs, verified for real on a short training's log,
+then copied with 2% noise. One host in a hundred fails, and one GPU is slow. The time is that of the
+whole `report` command, which also checks and judges the evidence.
+Exits 1 past 2 s or 1 MB for one host, or past 30 s or 1 GiB for the fleet.
+"""
+
+import argparse
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from rocm_accept.runs.folder import ENDING, HOST_PLAN, OUTPUT, RunFolder, checksums
+from rocm_accept.runs.judge import judge_run
+from tests.rigs.replays import replay, training_log
+
+GPUS, NOISE = 8, 0.02
+
+
+def one_host(run: Path, out: Path) -> bool:
+    result = judge_run(run)
+    started = time.perf_counter()
+    from rocm_accept.reports.write import write_reports
+
+    write_reports(result, out)
+    seconds, sizes = time.perf_counter() - started, {path.name: path.stat().st_size for path in out.iterdir()}
+    print(f"{sum(len(host.jobs) for host in result.hosts)} jobs: {seconds:.2f} s, with imports")
+    print(f"report.html {sizes['report.html'] / 1e3:,.0f} kB; all files {sum(sizes.values()) / 1e3:,.0f} kB")
+    return seconds <= 2 and sizes["report.html"] <= 1e6
+
+
+def simulate_fleet(root: Path, size: int, repeat: int) -> None:
+    result = replay(root, training_log(), host="model", gpus=GPUS, repeat=repeat)
+    folder, model, rng = RunFolder(root), result.hosts[0], random.Random(1)
+    names = [f"gpu{at:04}" for at in range(1, size + 1)]
+    for at, name in enumerate(names):
+        jobs = tuple(replace(job, host=name) for job in model.plan.jobs)
+        shutil.copytree(folder.host(model.name), folder.host(name))
+        save(folder.host(name) / HOST_PLAN, replace(model.plan, host=name, jobs=jobs))
+        for job, done in zip(jobs, model.jobs, strict=True):
+            first_gpu, place = job.gpus[0] == model.plan.gpus[0], folder.job(job)
+            speed, accuracy = 900 if first_gpu and at == 7 else 1000, 0.9 if first_gpu and at % 100 == 50 else 0.98
+            shutil.copytree(folder.job(done.job), place)
+            (place / OUTPUT).write_text(training_log(speed, accuracy, NOISE, rng))
+            sums = {**done.ending.checksums, **checksums(place, [place / OUTPUT])}
+            save(place / ENDING, replace(done.ending, checksums=sums))
+    save(folder.plan, replace(result.plan, hosts=tuple(names)))
+
+
+def save(path: Path, record: object) -> None:
+    """Without the run's own care to reach the disk, which would take minutes here."""
+    path.write_text(json.dumps(asdict(record)))
+
+
+def fleet(scratch: Path, size: int, repeat: int) -> bool:
+    if not (scratch / "run").exists():
+        simulate_fleet(scratch / "run", size, repeat)
+    command = [sys.executable, "-m", "rocm_accept", "report", scratch / "run", "--out", scratch / "out"]
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds, mebibytes = time.perf_counter() - started, usage.ru_maxrss / 1024
+    if os.waitstatus_to_exitcode(status) != 1:
+        sys.exit("the fleet should have been rejected")
+    rejected = (scratch / "out/hosts-rejected.txt").read_text().split()
+    print(f"{size:,} hosts, {size * GPUS * repeat:,} jobs, {len(rejected)} hosts rejected")
+    print(f"report: {seconds:.1f} s ({usage.ru_utime + usage.ru_stime:.1f} s of CPU), {mebibytes:.0f} MiB")
+    browse(scratch / "out/report.html")
+    return seconds <= 30 and mebibytes <= 1024
+
+
+def browse(page_file: Path) -> None:
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        started = time.perf_counter()
+        page.goto(page_file.absolute().as_uri())
+        page.locator("#verdict").bounding_box()
+        loaded = time.perf_counter()
+        page.locator("#matrix .filter").fill("rejected")
+        page.locator("#matrix table").bounding_box()
+        print(f"report.html: {page_file.stat().st_size / 1e3:,.0f} kB; opens in {loaded - started:.2f} s, ", end="")
+        print(f"filters in {time.perf_counter() - loaded:.2f} s")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--run", type=Path, help="time the reports of this run instead of a fleet's")
+    parser.add_argument("--hosts", type=int, default=1000)
+    parser.add_argument("--repeat", type=int, default=1)
+    parser.add_argument("--keep", type=Path, help="keep the fleet and its report here, and use them again")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        place = (options.keep or Path(scratch)).absolute()
+        return (
+            0 if (one_host(options.run, place) if options.run else fleet(place, options.hosts, options.repeat)) else 1
+        )
+
+
+if __name__ == "__main__":
+    sys.exit(main())

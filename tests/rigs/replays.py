@@ -1,0 +1,56 @@
+"""Real run folders in a second: `verify` on a site's workload that prints a prepared log."""
+
+import json
+import math
+import random
+from contextlib import nullcontext
+from unittest import mock
+
+from tests.rigs.machines import FakeMachine
+
+WORKLOAD = """\
+title: A recorded training
+programs:
+  any: {reader: jsonl, command: [cat, %s]}
+"""
+EXPECTATION = """\
+checks:
+  - {id: accuracy, metric: test/accuracy, take: last, above: 0.95, next_step: Run known-answer.}
+"""
+
+
+def training_log(speed=1000.0, accuracy=0.98, noise=0.0, rng=random, remark="starting"):
+    """As many facts and samples as the `digits` workload prints."""
+    speed *= math.exp(rng.gauss(0, noise))
+    facts = {"device": "gpu", "device_vendor": "amd", "device_name": "AMD Instinct MI300X", "rocm_version": "7.0.2"}
+    facts |= {"net": "LeNet", "iterations": 150, "learning_rate": 0.01, "batch_size": 64, "conv_backend": "miopen"}
+    facts |= {"momentum": 0.9, "weight_decay": 0.0005, "lr_policy": "inv", "seed": 1, "gfx": "gfx942"}
+    samples = [("test/accuracy", 0.1, "", 0), ("test/loss", 2.3, "", 0)]
+    for at in (50, 100, 150):
+        samples += [("train/loss", 9 / at, "", at), ("train/lr", 0.01, "", at), ("train/speed", speed, "images/s", at)]
+    samples += [("test/loss", 0.06, "", 150), ("test/accuracy", accuracy, "", 150)]
+    events = [{"event": "start"}, *({"fact": name, "value": value} for name, value in facts.items())]
+    events += [{"metric": m, "value": v, "unit": u, "metadata": {"iteration": at}} for m, v, u, at in samples]
+    *body, last = map(json.dumps, events)
+    return "\n".join([*body, remark, last, '{"event": "done"}\n'])
+
+
+def replay(out, log, *, host="gpu01", gpus=1, **settings):
+    """Verifies a made-up machine with these GPUs, and leaves the run and its reports in `out`."""
+    from rocm_accept.reports.write import write_reports
+    from rocm_accept.runs import verify
+    from rocm_accept.settings import Settings
+
+    scratch = out.parent / f".{out.name}"
+    for part in ("workloads", "expected"):
+        (scratch / part).mkdir(parents=True)
+    (scratch / "log").write_text(log)
+    (scratch / "workloads/training.yaml").write_text(WORKLOAD % json.dumps(str(scratch / "log")))
+    (scratch / "expected/training.yaml").write_text(EXPECTATION)
+    machine = FakeMachine(scratch / "machine", host)
+    for _ in range(gpus):
+        machine.add_gpu()
+    chosen = {"stack": "pytorch", "native": True, "suite": "site", "suites": {"site": ["training"]}, "out": out}
+    chosen |= {"workloads": scratch / "workloads", "expect": scratch / "expected", "cache_dir": scratch / "cache"}
+    with mock.patch.object(verify, "open_hosts", lambda *_, **__: nullcontext([machine.host()])):
+        return verify.verify_run(Settings(**chosen | settings), publish=lambda result: write_reports(result, out))
