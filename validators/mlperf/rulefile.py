@@ -16,6 +16,7 @@ _FIELDS = {
     "END": ("PRE", "CHECK"),
 }
 _REQ_FORMS = ("EXACTLY_ONE", "AT_LEAST_ONE", "OPTIONAL", "AT_LEAST(n)", "AT_LEAST_ONE_OR(key)")
+_YAML_HINT = "Look on or above that line for a tab, a no-break space, a code fence or an open quote."
 
 Fields = Mapping[str, yaml.Node]
 
@@ -58,7 +59,7 @@ def parse_rule_file(text: bytes, name: str) -> RuleFile:
         document = yaml.compose(text, Loader=yaml.CBaseLoader)
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{name}{line}: not valid YAML: {error.problem}") from None
+        raise InputError(f"{name}{line}: not valid YAML: {error.problem}. {_YAML_HINT}") from None
     except yaml.YAMLError:
         raise InputError(f"{name}: not valid YAML: save it as UTF-8 text, with no control characters") from None
     return _Parser(name).parse(document)
@@ -91,6 +92,8 @@ class _Parser:
         begin = self.statement(single.get("BEGIN", {}).get("CODE"), ["loglines"])
         end_pre = self.statement(single.get("END", {}).get("PRE"), ())
         end_checks = self.expressions(single.get("END", {}).get("CHECK"), end_pre.assigns if end_pre else ())
+        if not (begin or keys or end_checks):  # every log would pass
+            raise InputError("; ".join([f"{self.name} holds no rule", *self.oversights]))
         return RuleFile(self.name, begin, keys, end_pre, end_checks, tuple(self.oversights))
 
     def block(self, item: yaml.Node) -> tuple[str, Fields]:
@@ -112,8 +115,9 @@ class _Parser:
             elif label.value in fields:
                 self.overlook(label, f"{label.value} is given again, so the earlier one is void")
             fields[label.value] = value
-        if (needed := {"BEGIN": "CODE", "KEY": "NAME"}.get(kind)) and needed not in fields:
-            raise InputError(f"{self.where(head)}: {kind} has no {needed}, only {', '.join(fields)}")
+        needed = {"BEGIN": "CODE", "KEY": "NAME"}.get(kind)
+        if needed and not (needed in fields and fields[needed].value):
+            raise InputError(f"{self.where(head)}: {kind} has no {needed}; its fields are {', '.join(fields)}")
         return kind, fields
 
     def key_rule(self, item: yaml.Node, fields: Fields) -> KeyRule:
