@@ -70,8 +70,7 @@ def print_comparison(comparison: RunComparison) -> None:
     results.print()
     print_problems(_problems(comparison))
     sign, colour, _, meaning = LOOKS[comparison.conclusion]
-    print_banner(f"{sign} {comparison.conclusion}", colour, _tally(comparison))
-    results.print(meaning)
+    print_banner(f"{sign} {comparison.conclusion}", colour, _tally(comparison), meaning)
 
 
 def _render(template: str, comparison: RunComparison) -> str:

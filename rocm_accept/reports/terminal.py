@@ -42,13 +42,15 @@ def print_summary(result: RunResult, out_dir: Path | None = None, note: str = ""
         Text.assemble(("  Report".ljust(4 + max(len(row[0]) for row in rows)), "dim"), report), soft_wrap=True
     )
     results.print()
-    print_banner(f"{SIGNS[overview.verdict]} {overview.verdict}", COLOURS[overview.verdict], overview.tally)
-    results.print(overview.meaning)
+    print_banner(
+        f"{SIGNS[overview.verdict]} {overview.verdict}", COLOURS[overview.verdict], overview.tally, overview.meaning
+    )
 
 
-def print_banner(word: str, colour: str, remark: str) -> None:
+def print_banner(word: str, colour: str, tally: str, meaning: str) -> None:
     padded = f" {word} " if results.is_terminal else word
-    results.print(Text.assemble((padded, f"bold reverse {colour}"), "  ", remark))
+    results.print(Text.assemble((padded, f"bold reverse {colour}"), "  ", tally))
+    print_indented(Text(meaning), 0)
 
 
 def print_rows(rows: Iterable[tuple[str, str]]) -> None:
@@ -61,10 +63,10 @@ def print_rows(rows: Iterable[tuple[str, str]]) -> None:
         print_indented(table)
 
 
-def print_indented(block: RenderableType) -> None:
+def print_indented(block: RenderableType, indent: int = 2) -> None:
     # Line by line, since Rich pads a block to its full width and a CI log would keep the blanks.
-    for segments in results.render_lines(block, results.options.update_width(results.width - 2), pad=False):
-        line = Text.assemble("  ", *((segment.text, segment.style or "") for segment in segments))
+    for segments in results.render_lines(block, results.options.update_width(results.width - indent), pad=False):
+        line = Text.assemble(" " * indent, *((segment.text, segment.style or "") for segment in segments))
         line.rstrip()
         results.print(line, soft_wrap=True)
 

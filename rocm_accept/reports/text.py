@@ -33,7 +33,7 @@ def number(value: float) -> str:
     """Four significant digits, and no exponent where it can be helped."""
     if not math.isfinite(value):
         return str(value).replace("nan", "NaN")
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    return f"{value:,.0f}" if 999.95 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
 def change_of(ratio: float) -> str:

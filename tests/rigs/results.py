@@ -2,6 +2,7 @@
 
 import math
 import random
+from dataclasses import replace
 from pathlib import Path
 
 from rocm_accept.probes.machine import Gpu, Machine
@@ -73,3 +74,26 @@ def measured_host(name="gpu01", *, gpus=1, repetitions=5, cases=1, noise=0.0, rn
         for repetition in range(1, repetitions + 1)
     ]
     return host_result(jobs, name=name, gpus=gpus, **host)
+
+
+HOSTILE = (
+    "=cmd|' /C calc'!A0 </style></script><script>alert(1)</script>\"'><img src=x onerror=alert(2)> ]]> &amp; "
+    "[link](x) *em* _em_ ~~s~~ [red] {{ 7*7 }}\x1b[2J\x00\x07\r\x9b\u202e\udc80\n# heading ``` ?> end"
+)
+
+
+def hostile_run(folder):
+    """Markup, control characters and a formula wherever a log, a host or a user has a say."""
+    bad = HOSTILE
+    (folder / "output.log").write_bytes(bad.encode(errors="surrogateescape"))
+    finding = Finding(bad, Outcome.FAIL, bad, bad, bad, bad, bad, "output.log", 1)
+    names = dict.fromkeys(("case", "layer", "net", "pass", "class", "label", "operator", "sensor", "reason"), bad)
+    metrics = (bad, "answer/error", "answer/unsupported", "top5/probability", "operator/time", "gpu/power")
+    samples = [Sample(metric, 1, bad + "/s", names, STARTED) for metric in metrics]
+    samples += [Sample("train/loss", 1, metadata={"iteration": 1})]
+    jobs = [job_result(bad, samples, [finding], host=bad, repetition=at) for at in (1, 2)]
+    machine = dict.fromkeys(("hostname", "kernel", "cpu", "driver"), bad)
+    plan = {"suite": bad, "not_applicable": {"square": bad}}
+    host = host_result(jobs, name=bad, machine=machine, plan=plan, model=bad, firmware={bad: bad}, limits=[bad])
+    result = run_result(host, folder=folder, id=bad)
+    return replace(result, plan=replace(result.plan, settings={"label": bad}))
