@@ -45,11 +45,8 @@ def main() -> None:
         for seed in range(options.seeds[0], options.seeds[1] + 1):
             began = time.process_time()
             results.append(accuracy_and_loss(options.workload, options.device, seed))
-            print(
-                "seed {}: {:.4f}, loss {:.4f}, {:.0f} CPU seconds".format(
-                    seed, *results[-1], time.process_time() - began
-                )
-            )
+            (accuracy, loss), seconds = results[-1], time.process_time() - began
+            print(f"seed {seed}: accuracy {accuracy:.4f}, loss {loss:.4f}, {seconds:.0f} CPU seconds", flush=True)
     for name, values in zip(("accuracy", "loss"), zip(*results, strict=True), strict=True):
         print(f"{name}: {min(values):.4f} to {max(values):.4f}, median {statistics.median(values):.4f}")
 

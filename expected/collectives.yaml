@@ -6,8 +6,8 @@ checks:
     at_most: 0
     message: "{problem}"
     next_step: >-
-      Look for that GPU in the kernel log, and run again with NCCL_DEBUG=INFO. If every rank hung, peer-to-peer
-      traffic may be blocked: check the IOMMU and PCIe ACS settings.
+      Look for that GPU in the kernel log, and run again with `--param collectives.rccl_debug=INFO`.
+      If every rank hung, peer-to-peer traffic may be blocked: check the IOMMU and PCIe ACS settings.
   - id: answers
     metric: collectives/wrong
     at_most: 0

@@ -12,10 +12,11 @@ import torch
 
 from . import emit
 
-# Variables that change which kernels run, or in what precision.
+# Variables that change which kernels run, in what precision, or over which links.
 OVERRIDES = re.compile(
     r"HSA_(OVERRIDE_|ENABLE_|XNACK|NO_SCRATCH|CU_MASK|FORCE_).*|MIOPEN_(DEBUG_|FIND_|GEMM_).*|PYTORCH_(MIOPEN|TUNABLEOP)_.*"
     r"|ROCBLAS_(USE_|TENSILE_|INTERNAL_).*|TORCH_BLAS_PREFER_.*|.*_TF32(_.*)?|AMD_SERIALIZE_.*|HIP_LAUNCH_BLOCKING"
+    r"|NCCL_(.*_DISABLE|P2P_LEVEL|ALGO|PROTO)"
 )
 # The operators between conv2d and a back end, and the name of the back end in each operator below them.
 CONVOLUTION_FRONT = re.compile(r"aten::(conv\dd|_?convolution(_mode|_backward)?)")

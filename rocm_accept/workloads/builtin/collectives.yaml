@@ -6,6 +6,8 @@ parameters:
   mebibytes: 0 # of a message. 0: 64 on GPUs, 1 on a CPU
   rounds: 3
   patience: 120 # seconds until a silent rank has hung
+  rccl_debug: WARN # or INFO, which logs the path that RCCL takes between each pair
+env: {NCCL_DEBUG: "{{ rccl_debug }}"}
 time_limit: 1800
 silence_limit: "{{ 2 * (patience | int) + 60 }}"
 programs:
