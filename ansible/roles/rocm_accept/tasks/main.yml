@@ -1,4 +1,9 @@
 ---
+# A fact, since a variable would be merged again at each of its many uses.
+- name: Lay the site's rows over the releases table
+  ansible.builtin.set_fact:
+    rocm_accept_table: "{{ rocm_accept_built_in | combine(rocm_accept_releases, recursive=true) }}"
+
 - name: Check the variables
   ansible.builtin.assert:
     that:

@@ -1,5 +1,4 @@
 ---
-rocm_accept_table: "{{ rocm_accept_built_in | combine(rocm_accept_releases, recursive=true) }}"
 rocm_accept_lock_timeout: 600
 
 rocm_accept_family: "{{ 'apt' if ansible_facts.os_family == 'Debian' else 'rpm' }}"

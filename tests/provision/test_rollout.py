@@ -1,0 +1,142 @@
+"""What is asked and what is refused before a play, and the site's commands around one."""
+
+import io
+import subprocess
+import sys
+import time
+
+import pytest
+
+from rocm_accept.errors import HostLost
+from rocm_accept.hosts.host import Output
+from rocm_accept.hosts.local import LocalHost
+from rocm_accept.probes.machine import Gpu, Machine
+from rocm_accept.provision import batch
+from rocm_accept.provision.drain import run_for_each
+from rocm_accept.provision.model import Options, Target, Wanted
+from rocm_accept.provision.playbook import Order, Played, play
+from rocm_accept.provision.rollout import set_up
+from rocm_accept.provision.settings import ProvisionSettings
+from rocm_accept.releases.table import load_table
+
+MACHINE = Machine(
+    system="ubuntu", system_version="24.04", uid=1000, driver="in-tree", gpus=(Gpu("a", 128, gfx="gfx942"),)
+)
+READY = "node\tgpu\nuser\tops\nloaded\tyes\ndocker\tusable\n"
+
+
+class Recorded:
+    """A host that answers with a recorded state."""
+
+    def __init__(self, name, state=READY, sudo=0, is_local=False):
+        self.name, self.state, self.sudo, self.is_local, self.programs = name, state, sudo, is_local, []
+
+    def run(self, argv, timeout=60):
+        if self.state is None:
+            raise HostLost("no route")
+        self.programs.append(argv[0])
+        return Output(self.sudo, "", "") if argv[0] == "sudo" else Output(0, self.state, "")
+
+    def close(self):
+        pass
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.fixture
+def plays(monkeypatch):
+    """The batches that would be played. Each host then has a new driver that waits for a reboot."""
+    batches = []
+
+    def record(orders, options, password, log):
+        batches.append(orders)
+        for order in orders:
+            order.target.host.state += "reboot_needed\tyes\n"
+        return [Played(finished=True) for _ in orders]
+
+    monkeypatch.setattr(batch, "play", record)
+    return batches
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(hosts, settings=None, driver="30.30", **options):
+        targets = [Target(host, MACHINE, Wanted(driver=driver)) for host in hosts]
+        return set_up(targets, load_table(), ProvisionSettings(**settings or {}), Options(tmp_path, **options))
+
+    return run
+
+
+def test_a_ready_host_is_not_asked_for_root_and_a_lost_one_stops_no_other(run, plays):
+    ready = Recorded("a")
+    outcomes = run([Recorded("lost", None), ready], driver="")
+    assert [outcome.ready for outcome in outcomes] == [False, True]
+    assert (ready.programs, plays) == (["sh"], [])
+
+
+def test_planning_does_not_import_ansible():
+    script = "import sys, rocm_accept.provision.rollout; print([m for m in sys.modules if m.startswith('ansible')])"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "[]\n"
+
+
+@pytest.mark.parametrize(
+    ("typed", "count"), [(Terminal("y\n"), 1), (Terminal("\n"), 0), (Terminal(), 0), (io.StringIO("y\n"), 0)]
+)
+def test_replacing_needs_a_yes_from_a_terminal(run, plays, monkeypatch, typed, count):
+    monkeypatch.setattr(sys, "stdin", typed)
+    run([Recorded("a")])
+    assert len(plays) == count
+
+
+def test_hosts_with_one_plan_share_a_listing_and_a_dry_run_plays_nothing(run, plays, capsys):
+    run([Recorded("a"), Recorded("b")], dry_run=True, yes=True)
+    printed = capsys.readouterr().out
+    assert "Plan for a, b:\n  1. Replace the kernel's own driver with driver 30.30.4" in printed
+    assert "b: To go back: rocm-accept setup --hosts b --driver in-tree --yes" in printed
+    assert plays == []
+
+
+def test_this_machine_is_never_rebooted(run, plays):
+    [outcome] = run([Recorded("here", is_local=True)], yes=True, reboot=True)
+    assert plays[0][0].variables["reboot"] is False
+    assert not outcome.ready and "Reboot this machine" in outcome.message
+
+
+def test_a_host_without_sudo_is_told_so(run, plays):
+    [outcome] = run([Recorded("a", sudo=127)], yes=True)
+    assert "no sudo" in outcome.message and plays == []
+
+
+@pytest.mark.parametrize(("settings", "batches"), [({}, [2, 2, 1]), ({"drain": "true {host}"}, [2])])
+def test_waiting_for_a_reboot_stops_the_rollout_only_if_it_would_drain_the_fleet(run, plays, settings, batches):
+    run([Recorded(name) for name in "abcde"], {"batch_size": 2} | settings, yes=True)
+    assert list(map(len, plays)) == batches
+
+
+def test_a_host_that_cannot_be_drained_is_not_changed(run, plays):
+    outcomes = run([Recorded("a"), Recorded("b")], {"drain": "test {host} = b"}, yes=True)
+    assert "`test a = b` ended with 1" in outcomes[0].message
+    assert [order.target.host.name for order in plays[0]] == ["b"]
+
+
+def test_a_hosts_name_reaches_a_drain_command_as_one_word(tmp_path):
+    name = "a b; $(false)"
+    assert run_for_each(["touch", f"{tmp_path}/{{host}}"], [name], 60) == {}
+    assert [file.name for file in tmp_path.iterdir()] == [name]
+
+
+def test_a_drain_that_hangs_or_is_missing_is_a_fault():
+    start = time.monotonic()
+    assert "drain_timeout" in run_for_each(["sleep", "600"], ["a"], 0.1)["a"]
+    assert time.monotonic() - start < 300
+    assert "could not start" in run_for_each(["no-such-drain"], ["a"], 60)["a"]
+
+
+@pytest.mark.slow
+def test_no_test_can_provision_this_machine(tmp_path):
+    order = Order(Target(LocalHost(), Machine(), Wanted()), {"node": "no host has this name"}, needs_sudo=False)
+    [played] = play([order], Options(tmp_path), "", tmp_path / "log")
+    assert not played.finished and "A test tried to provision" in played.output[0]
