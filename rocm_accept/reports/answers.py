@@ -88,8 +88,8 @@ def margins(result: RunResult, hosts: Sequence[HostResult]) -> dict[str, Margins
             limits = [check.at_most or check.below for check in marks(result, host, job, ERROR, metadata)]
             margin = Margin(_size(sample) / min(filter(None, limits), default=1), place_of(job.job))
             nets = table[str(metadata.get("precision", "float32"))].nets
-            passes = nets[str(metadata.get("net", ""))][str(metadata["layer"])]
-            name = str(metadata.get("pass", "error"))
+            net, name = str(metadata.get("net", "")), str(metadata.get("pass", "error"))
+            passes = nets[f"{net} solver" if name == "update" else net][str(metadata["layer"])]
             passes[name] = max(margin, passes.get(name, margin), key=lambda each: each.share_of_limit)
     return table
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from rocm_accept.comparison.figures import figures
-from rocm_accept.comparison.wording import some
+from rocm_accept.comparison.wording import count, some
 from rocm_accept.reports.states import State, state_of, worst_state
 from rocm_accept.reports.text import duration, number
 from rocm_accept.runs.results import HostResult, JobResult, Verdict
@@ -114,11 +114,13 @@ def _cell(host: HostResult, workload: str, jobs: Sequence[JobResult], with_figur
 
 
 def headlines(jobs: Sequence[JobResult]) -> list[str]:
-    """The medians that say most about a workload: its accuracy, and its speed if it has just one."""
+    """What says most about a workload: its accuracy, its answers, and its speed if it has just one."""
     values = defaultdict(list)
     for job in jobs:
         for measure, value in figures(job).items():
             values[measure].append(value)
     accuracy = [f"accuracy {median(found):.4f}" for measure, found in values.items() if not measure.unit]
     speeds = [f"{number(median(found))} {measure.unit}" for measure, found in values.items() if measure.unit]
-    return accuracy + (speeds if len(speeds) <= 1 else [f"{len(speeds)} timings"])
+    answers = sum(sample.metric == "answer/error" for job in jobs[:1] for sample in job.samples)
+    checked = [f"{count(answers, 'answer')} checked"] if answers else []
+    return accuracy + checked + (speeds if len(speeds) <= 1 else [f"{len(speeds)} timings"])
