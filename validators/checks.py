@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice, product
 
-from .conditions import all_hold, describe_all, same
+from .conditions import KNOWN_FACTS, all_hold, describe_all, same
 from .documents import suggest
 from .expectations import Check, Ranked
 from .model import Finding, Outcome, Sample, Scalar
@@ -15,13 +15,6 @@ from .templates import fill, show
 
 Facts = Mapping[str, Scalar]
 
-# A run may fairly lack one of these. Any other name that it lacks could be a slip of the pen that turns a check off.
-KNOWN_FACTS = (
-    *("stack", "family", "gfx", "gpu_model", "gpu_count", "driver", "rocm", "kernel", "host"),
-    *("net", "iterations", "learning_rate", "batch_size", "momentum", "weight_decay", "lr_policy", "seed"),
-    *("resumed_from", "finetuned_from", "device", "device_name", "device_vendor", "pci_address", "conv_backend"),
-    *("torch_version", "hip_version", "rocm_version", "miopen_version"),
-)
 _MOST_NAMED = 8
 
 
@@ -85,7 +78,7 @@ def _no_samples(blank: Finding, tally: Tally) -> Finding:
         found = describe_all({key: other.metadata.get(key) for key in check.where}) or "warm-up"
         summary += f"; its last is {show(other.value)} ({found})"
     step = "Check that the log is whole and of this workload; `rocm-accept samples LOG` lists what it holds."
-    return replace(blank, summary=summary, line=other and other.line, next_step=step)
+    return replace(blank, summary=summary, line=other.line if other else None, next_step=step)
 
 
 def _not_covered(blank: Finding, tally: Tally) -> Finding | None:

@@ -12,6 +12,13 @@ from .model import InputError, Scalar
 
 PATTERN_SECONDS = 1.0
 COMPARISONS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt, "at_most": operator.le}
+# A run may fairly lack one of these. Any other name that it lacks could be a slip of the pen that turns a check off.
+KNOWN_FACTS = (
+    *("stack", "family", "gfx", "gpu_model", "gpu_count", "driver", "rocm"),
+    *("net", "iterations", "learning_rate", "batch_size", "momentum", "weight_decay", "lr_policy", "seed"),
+    *("resumed_from", "finetuned_from", "device", "device_name", "device_vendor", "pci_address", "conv_backend"),
+    *("torch_version", "hip_version", "rocm_version", "miopen_version"),
+)
 # These, and names that end in "version", are no decimal numbers: 6.10 is above 6.9, and is not 6.1.
 _VERSIONS = ("rocm", "driver", "kernel")
 
@@ -62,15 +69,19 @@ Condition = Annotated[
 ]
 
 
-def _no_commas(conditions: dict[str, Any]) -> dict[str, Any]:
+def _as_people_type_them(conditions: dict[str, Any]) -> dict[str, Any]:
     for name, condition in conditions.items():
         # Inside braces a comma ends the value, and the digits after it become a name.
         if name.isdigit() or (isinstance(condition, str) and re.fullmatch(r"\d+(,\d+)+(\.\d+)?", condition)):
             raise ValueError("write numbers with a decimal point and no commas, and several values as [a, b]")
-    return conditions
+    standard = {name: name.lower().replace("-", "_") for name in conditions}
+    tidy = {standard[name] if standard[name] in KNOWN_FACTS else name: value for name, value in conditions.items()}
+    if len(tidy) < len(conditions):
+        raise ValueError("a name is given twice")
+    return tidy
 
 
-Conditions = Annotated[dict[str, Condition], AfterValidator(_no_commas)]
+Conditions = Annotated[dict[str, Condition], AfterValidator(_as_people_type_them)]
 
 
 def all_hold(conditions: Conditions, values: Mapping[str, Scalar]) -> bool:

@@ -82,7 +82,8 @@ def printable(block: str) -> str:
     for character in _STRAY:
         if character in block:
             block = block.replace(character, "")
-    return block
+    # Web pages keep a log's alignment with these.
+    return block.replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _without_prefixes(block: str) -> str:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from . import checks
-from .conditions import describe, describe_all, holds
+from .conditions import KNOWN_FACTS, describe, describe_all, holds
+from .documents import suggest
 from .expectations import Expectation
 from .model import End, Ending, Event, Fact, Finding, Outcome, Reading, Restart, Sample, Scalar
 from .readers import NO_ENDING
@@ -87,9 +88,13 @@ def judge_events(
 
 def known_facts(stated: Mapping[str, Scalar], given: Mapping[str, Scalar]) -> dict[str, Scalar]:
     """What `when` sees."""
-    known = {name: value for name, value in (*stated.items(), *given.items()) if value not in (None, "")}
+    known: dict[str, Scalar] = {
+        name: value for name, value in (*stated.items(), *given.items()) if value not in (None, "")
+    }
     if "device_name" in known and known.get("device") != "cpu":
         known.setdefault("gpu_model", known["device_name"])
+    if "rocm_version" in known:
+        known.setdefault("rocm", known["rocm_version"])
     if "torch_version" in known:
         known.setdefault("family", "pytorch")
     if "gfx" in known:
@@ -160,4 +165,7 @@ def _recipe(name: str, expectation: Expectation, facts: Mapping[str, Fact], dema
         return finding
     outcome = Outcome.INCONCLUSIVE if demanded else Outcome.WARNING
     step = "Keep the log from the run's first line, where the settings are printed."
+    if unknown := [key for key in unstated if key not in KNOWN_FACTS]:
+        outcome = Outcome.INCONCLUSIVE
+        step += f" Or correct {unknown[0]} in the recipe: {suggest(unknown[0], [*KNOWN_FACTS, *facts])}"
     return replace(finding, outcome=outcome, summary="; ".join(doubts), next_step=step)

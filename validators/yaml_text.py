@@ -1,6 +1,7 @@
 """YAML to plain data, within limits, with nothing reinterpreted: `6.10` is not `6.1`, and `no` is not false."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -60,6 +61,9 @@ def _malformed(error: yaml.MarkedYAMLError, content: bytes | str, source: str) -
     hint = ""
     if "\t" in line[: len(line) - len(line.lstrip())]:
         hint = "; indent with spaces, not tabs"
+    elif pasted := re.search("\N{NO-BREAK SPACE}|```", text):
+        number = text.count("\n", 0, pasted.start()) + 1
+        hint = f"; line {number} holds a no-break space or a code fence, as text pasted from a page may"
     elif "escape" in str(error.problem):
         hint = "; put a pattern in single quotes"
     elif error.context_mark and error.context_mark.line < index:
@@ -89,7 +93,7 @@ class _Builder:
         return found
 
     def refuse(self, event: Any, problem: str) -> InputError:
-        return InputError(f"{self.source}:{event.start_mark.line + 1}: {problem}")
+        return InputError(f"{self.source}:{_line_of(event)}: {problem}")
 
     def count(self, event: Any, values: int, depth: int) -> None:
         self.values += values
@@ -100,7 +104,7 @@ class _Builder:
             raise self.refuse(event, f"more than the limit of {MAX_VALUES:,} values, with aliases expanded")
 
     def node(self, event: Any, place: Place) -> Any:
-        self.lines.setdefault(place, event.start_mark.line + 1)
+        self.lines.setdefault(place, _line_of(event))
         if isinstance(event, events.AliasEvent):
             if event.anchor not in self.anchors:
                 raise self.refuse(event, f"*{event.anchor} names no earlier anchor; quote text that starts with *")
@@ -139,12 +143,16 @@ class _Builder:
                 raise self.refuse(key, "a key must be plain text; quote a value that starts with {{")
             if key.value in own:
                 raise self.refuse(key, f"{key.value} is given twice, first on line {self.lines[*place, key.value]}")
-            self.lines[*place, key.value] = key.start_mark.line + 1
+            self.lines[*place, key.value] = _line_of(key)
             own[key.value] = value = self.node(next(self.stream), (*place, key.value))
             if key.value == "<<" and not all(isinstance(part, dict) for part in _listed(value)):
                 raise self.refuse(key, "<< merges mappings only")
         merged = {name: value for part in reversed(_listed(own.pop("<<", []))) for name, value in part.items()}
         return merged | own
+
+
+def _line_of(event: Any) -> int:
+    return int(event.start_mark.line) + 1
 
 
 def _listed(value: Any) -> list[Any]:

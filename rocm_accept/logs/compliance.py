@@ -28,7 +28,7 @@ def judge_compliance(path: Path, rules: RuleSet, werror: bool) -> CheckedLog:
     # A record is found anywhere on its line, so prefixes can stay.
     def lines_of(block: Block) -> list[str]:
         text = printable(block[1])
-        if len(text) != len(block[1]) and not soiled and (line := next(_soiled_records(block), None)):
+        if text != block[1] and not soiled and (line := next(_soiled_records(block), None)):
             soiled.append(replace(_SOILED, file=name, line=line))
         return text.split("\n")
 

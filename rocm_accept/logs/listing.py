@@ -15,7 +15,7 @@ from typing import IO
 from rocm_accept.logs.sources import STANDARD_INPUT, find_logs, is_run_folder, name_of, open_log
 from rocm_accept.reports.text import one_line, spreadsheet_cell
 from rocm_accept.validators.lines import read_lines
-from rocm_accept.validators.model import End, Ending, Event, Restart, Sample
+from rocm_accept.validators.model import End, Ending, Event, Restart, Sample, Scalar
 from rocm_accept.validators.pkb import pkb_lines
 from rocm_accept.validators.readers import Reader, read_unknown, reader_named, recognise
 from rocm_accept.validators.templates import show
@@ -128,7 +128,13 @@ def _csv(series: Iterable[Series]) -> Iterator[str]:
     heading = writer.writerow(["metric", "value", "unit", "case", "iteration", "timestamp", "metadata"])
     for sample in (sample for each in series for sample in each.samples):
         rest = dict(sample.metadata)
-        cells = [sample.metric, sample.value, sample.unit, rest.pop("case", None), rest.pop("iteration", None)]
+        cells: list[Scalar] = [
+            sample.metric,
+            sample.value,
+            sample.unit,
+            rest.pop("case", None),
+            rest.pop("iteration", None),
+        ]
         yield heading + writer.writerow(
             [*map(spreadsheet_cell, cells), sample.timestamp, json.dumps(rest) if rest else ""]
         )

@@ -35,7 +35,7 @@ def find_standard(given: str) -> Standard:
     builtin = _WORKLOADS / f"{name}.yaml"
     has_patterns = builtin.is_file() and "patterns:" in builtin.read_text(encoding="utf-8")
     workload = _workload_in(builtin) if has_patterns else None
-    return Standard(name, load_document(path, Expectation), workload and _patterns_of(workload))
+    return Standard(name, load_document(path, Expectation), _patterns_of(workload) if workload else None)
 
 
 def find_reader(given: str) -> Reader:

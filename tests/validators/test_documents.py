@@ -70,6 +70,7 @@ MISTAKES = {
     "belongs to a built-in finding": CLEAN.replace("id: a", "id: Recipe"),
     "indent with spaces, not tabs": "checks:\n\t- id: a\n",
     "put a pattern in single quotes": 'title: "\\d+"',
+    "line 1 holds a no-break space or a code fence": f"```yaml\n{CLEAN}```\n",
     "a second document": f"{CLEAN}---\n{CLEAN}",
     "at the top level": "- a",
     "save it as UTF-8": "title: café\n".encode("latin-1"),

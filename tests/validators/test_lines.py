@@ -49,9 +49,10 @@ def test_prefixes(prefix):
         LOG.removesuffix("\n").encode(),
         LOG.replace("loss", "\x1b[1;31mloss\x1b[0m\x1b[K").encode(),
         LOG.replace("I1225", "\x1b]0;title\x07\x1b(BI1225").encode(),
+        LOG.replace(" ", "\N{NO-BREAK SPACE}").encode(),
         LOG.encode().replace(b" = ", b" =\xff\x00\xc3 "),
     ],
-    ids=["crlf", "cr", "bom", "no last line end", "colour", "terminal title", "stray bytes"],
+    ids=["crlf", "cr", "bom", "no last line end", "colour", "terminal title", "from a web page", "stray bytes"],
 )
 def test_as_people_save_it(content):
     assert cleaned(content) == cleaned(LOG)

@@ -96,3 +96,10 @@ def test_no_yaml_gives_more_than_a_message():
     for content in damaged(files, [*DEBRIS, *syntax], 1000):
         with contextlib.suppress(InputError):
             assert not passes(b"", marks(content))
+
+
+@pytest.mark.parametrize("opening", ["", '1 - "', "----- Prediction for ", "I0101 00:00:00.1 1 a] ", "\x1b]"])
+@pytest.mark.parametrize("filling", ["a", " "])
+def test_the_longest_line_is_read(opening, filling):
+    """A pattern that backtracks would take hours here."""
+    assert not passes(opening + filling * 1_000_000, EVERY_RULE)

@@ -74,6 +74,7 @@ def test_outcomes(check, samples, outcome):
         ("{rocm: {at_least: 6.10}}", {"rocm": 6.4}, False),
         ("{rocm: {at_least: 6.4}}", {"rocm": "6.10.1"}, True),
         ("{hip_version: {at_most: 6.4}}", {"hip_version": "6.4.43482-0f2d"}, True),
+        ("{rocm: {at_least: 6.4}}", {"rocm_version": "7.0.2"}, True),
         ("{resumed_from: null}", {}, True),
     ],
 )
@@ -89,6 +90,15 @@ def test_what_the_host_shows_outranks_the_log_in_when():
 def test_a_misspelt_condition_turns_nothing_off_in_silence(check):
     finding = judge(f"above: 1, {check}", [2])["w.c"]
     assert (finding.outcome, "did you mean gpu_model?" in finding.next_step) == (INCONCLUSIVE, True)
+
+
+def test_names_in_the_recipe():
+    def recipe(name):
+        return judge_log(own_log("train"), marks(f"{{recipe: {{{name}: 64}}, checks: []}}"))["w.recipe"]
+
+    assert recipe("Batch-Size").outcome is FAIL
+    assert recipe("batchsize").outcome is INCONCLUSIVE
+    assert recipe("batchsize").next_step.endswith("did you mean batch_size?")
 
 
 def test_no_check_applying_is_no_pass():

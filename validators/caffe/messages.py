@@ -221,7 +221,7 @@ def _prediction(attempt: Attempt, message: Message) -> Iterator[Event]:
     yield attempt.state("image", message.groups[0], message.line)
 
 
-@_on(PLAIN, r'\s*(\S+) - "([^" ]+) ?([^"]*)"')
+@_on(PLAIN, r'\s*(\S+) - "([^" ]++) ?([^"]*+)"')
 def _predicted_class(attempt: Attempt, message: Message) -> Iterator[Event]:
     probability, name, label = message.groups
     if (
