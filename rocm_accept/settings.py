@@ -3,12 +3,13 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_cache_path
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from rocm_accept.errors import InputError
+from rocm_accept.hosts.names import anchored
 from rocm_accept.provision.settings import ProvisionSettings
 from rocm_accept.releases.table import SiteRows
 from rocm_accept.releases.versions import checked
@@ -66,18 +67,31 @@ class Settings(Document):
     stack: Name = ""
     suite: Name = ""
     only: Names = ()
-    hosts: Annotated[str, BeforeValidator(_joined, json_schema_input_type=str | list[str])] = ""
+    hosts: Annotated[
+        str, BeforeValidator(_joined, json_schema_input_type=str | list[str]), AfterValidator(anchored)
+    ] = ""
+    ssh_config: File | None = None
     gpus: Words = ()
     driver: str = ""
     rocm: Annotated[str, AfterValidator(lambda text: text and checked(text, "--rocm"))] = ""
     image: str = ""
     native: bool = False
+    apptainer: bool = False
     data_dir: Folder | None = None
     allow_unverified_data: bool = False
     bundle: Folder | None = None
     workloads: Folder | None = None
     parallel: int = Field(32, ge=1)
     dry_run: bool = False
+
+    slurm: bool = False
+    partition: str = ""
+    account: str = ""
+    reservation: str = ""
+    time: str = ""
+    gres: str = ""
+    sbatch_options: tuple[str, ...] = ()
+    queue_wait: Seconds = 86400
 
     yes: bool = False
     reboot: bool = False
@@ -100,6 +114,7 @@ class Settings(Document):
     cache_dir: Place | None = None
     mirrors: Words = ()
     build_network: str = "host"
+    images_from: Literal["auto", "host", "controller"] = "auto"
     gpu_wait: Seconds = 3600
     suites: dict[Name, Names] = Field(default_factory=dict)
     stacks: dict[Name, dict[str, Any]] = Field(default_factory=dict)
@@ -112,7 +127,7 @@ class Settings(Document):
 
     @model_validator(mode="after")
     def _no_contradiction(self) -> Self:
-        for first, second in (("native", "image"), ("out", "resume")):
+        for first, second in (("native", "image"), ("native", "apptainer"), ("out", "resume")):
             if getattr(self, first) and getattr(self, second):
                 raise ValueError(f"--{first} and --{second} exclude each other")
         return self

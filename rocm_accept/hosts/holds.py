@@ -1,10 +1,10 @@
 """Things held on a host for as long as a process there lives, so that a dead controller leaves none behind."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import PurePosixPath
 
-from rocm_accept.errors import NotReady
+from rocm_accept.errors import HostLost, NotReady
 from rocm_accept.hosts.host import Host
 
 _FOLDER = """
@@ -35,11 +35,14 @@ def _hold(host: Host, script: str, arguments: Sequence[str] = ()) -> Iterator[st
             if b"held " in said and said.endswith(b"\n"):
                 break
         else:
+            process.wait()
             raise NotReady(f"{host.name}: {said.decode(errors='replace').strip() or 'a shell could not be started'}")
         yield said.decode().partition("held ")[2].rstrip("\n")
     finally:
         process.stop()
-        process.wait()
+        # A host that is gone has let go by itself.
+        with suppress(HostLost):
+            process.wait()
 
 
 @contextmanager

@@ -55,6 +55,11 @@ class Host(Protocol):
     def close(self) -> None: ...
 
 
+def time_limited(argv: Sequence[str], seconds: float) -> list[str]:
+    # The shell turns death by a signal into an exit code, which is all that SSH would pass on.
+    return ["sh", "-c", 'timeout --kill-after=5 "$@"; exit', "run", f"{seconds:f}", *argv]
+
+
 def checked_run(host: Host, argv: Sequence[str], timeout: float = 60) -> str:
     """The output of a command that must succeed."""
     output = host.run(argv, timeout)

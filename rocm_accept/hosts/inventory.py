@@ -2,14 +2,30 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
-from rocm_accept.errors import InputError
 from rocm_accept.hosts.host import Host
 from rocm_accept.hosts.local import LocalHost
+from rocm_accept.hosts.names import addresses
+from rocm_accept.hosts.parallel import side_by_side
 
 
 @contextmanager
-def open_hosts(names: str) -> Iterator[list[Host]]:
-    if names:
-        raise InputError("--hosts: only this machine can be tested")
-    yield [LocalHost()]
+def open_hosts(names: str, ssh_config: Path | None = None) -> Iterator[list[Host]]:
+    """This machine, if there are no names. A connection is made at its first use."""
+    if not names:
+        yield [LocalHost()]
+        return
+
+    from rocm_accept.hosts.ssh import SshHost
+    from rocm_accept.hosts.ssh_connect import Connector
+
+    connector = Connector(ssh_config)
+    hosts: list[Host] = [
+        LocalHost(address.name) if address.is_local else SshHost(address, connector) for address in addresses(names)
+    ]
+    try:
+        yield hosts
+    finally:
+        side_by_side(hosts, lambda host: host.close(), limit=32)
+        connector.close()

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
-from rocm_accept.hosts.host import Output
+from rocm_accept.hosts.host import Output, time_limited
 
 
 class LocalProcess:
@@ -43,15 +43,20 @@ class LocalHost:
         self.name = name or socket.gethostname()
 
     def run(self, argv: Sequence[str], timeout: float = 60) -> Output:
-        done = subprocess.run(
-            ["timeout", "--kill-after=5", str(timeout), *argv],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            start_new_session=True,
-            check=False,
-        )
+        try:
+            done = subprocess.run(
+                time_limited(argv, timeout),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                start_new_session=True,
+                # A process that is stuck in a hung driver survives the kill and keeps its output open.
+                timeout=timeout + 15,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            return Output(124, "", f"{argv[0]} is stuck and cannot be killed")
         return Output(done.returncode, done.stdout, done.stderr)
 
     def start(self, argv: Sequence[str]) -> LocalProcess:

@@ -21,7 +21,14 @@ from rocm_accept.runs.near_misses import further_attempts
 from rocm_accept.runs.planning import job_command, plan_jobs
 from rocm_accept.runs.records import HostPlan, StackRecord, Stop
 from rocm_accept.runs.results import JobResult
-from rocm_accept.runs.resuming import check_same_stack, needs_running, set_aside, started_plan
+from rocm_accept.runs.resuming import (
+    check_same_stack,
+    has_finished,
+    needs_running,
+    record_problem,
+    set_aside,
+    started_plan,
+)
 from rocm_accept.runs.stored import StoredRun
 from rocm_accept.runs.supervisor import Cancelled
 from rocm_accept.runs.targets import Target
@@ -41,6 +48,17 @@ class Session:
     board: Board
 
 
+def run_hosts(session: Session, targets: Mapping[str, Target | NotReady]) -> None:
+    def run_host(name: str) -> None:
+        target = targets[name]
+        if isinstance(target, Target):
+            HostRun(session, target).carry_out()
+        else:
+            record_problem(session.run, name, str(target))
+
+    side_by_side(targets, run_host, session.settings.parallel, session.board.cancel)
+
+
 class HostRun:
     def __init__(self, session: Session, target: Target) -> None:
         self.session, self.target = session, target
@@ -51,6 +69,8 @@ class HostRun:
         self.plan = started_plan(self.run, self.name) or self._first_plan()
 
     def carry_out(self) -> None:
+        if has_finished(self.run, self.name):
+            return
         self._amend(problem="")
         if stops_all_jobs(self.run, self.plan, self.target.survey):
             return

@@ -11,6 +11,7 @@ from rocm_accept.validators.model import Scalar
 from rocm_accept.workloads.command import Command
 from rocm_accept.workloads.commands import build_command, parameters_of
 from rocm_accept.workloads.library import Library
+from rocm_accept.workloads.schema import Program
 
 
 def plan_jobs(target: Target, settings: Settings, library: Library) -> tuple[Job, ...]:
@@ -25,7 +26,7 @@ def plan_jobs(target: Target, settings: Settings, library: Library) -> tuple[Job
 
 def _jobs_of(name: str, target: Target, settings: Settings, library: Library) -> Iterator[Job]:
     place, workload = target.place, library.workloads[name]
-    parameters = job_parameters(name, target, settings, library)
+    parameters = job_parameters(name, target.programs[name], settings, library)
     gpus = tuple(gpu.id for gpu in place.gpus)
     groups = [(gpu,) for gpu in gpus] if gpus and workload.scope == "gpu" else [gpus]
     stacks = [place.stack.name]
@@ -36,8 +37,8 @@ def _jobs_of(name: str, target: Target, settings: Settings, library: Library) ->
             yield Job(place.host.name, group, stack, name, parameters)
 
 
-def job_parameters(name: str, target: Target, settings: Settings, library: Library) -> Mapping[str, Scalar]:
-    workload, program = library.workloads[name], target.programs[name]
+def job_parameters(name: str, program: Program, settings: Settings, library: Library) -> Mapping[str, Scalar]:
+    workload = library.workloads[name]
     changes = dict(settings.parameters.get(name, {}))
     if settings.duration and "duration" in workload.parameters | program.parameters:
         changes["duration"] = settings.duration

@@ -2,10 +2,12 @@
 
 import shlex
 
+from rocm_accept.hosts.names import narrowed
 from rocm_accept.runs.job import Job
 from rocm_accept.runs.records import HostPlan, Plan
 
 _KEPT = ("driver", "rocm", "image", "native", "data_dir", "allow_unverified_data", "bundle", "workloads", "duration")
+_PLACE = ("ssh_config", "slurm", "partition", "account", "reservation", "time", "gres", "apptainer")
 _JUDGED_BY = ("expect", "expect_host", "waivers")
 
 
@@ -13,12 +15,12 @@ def rerun_command(plan: Plan, host: HostPlan, job: Job | None = None) -> str:
     settings = plan.settings
     flags = {
         "stack": host.stack.name if host.stack else settings.get("stack"),
-        "hosts": settings.get("hosts") and host.host,
+        "hosts": (settings.get("hosts") or settings.get("slurm")) and narrowed(settings.get("hosts", ""), host.host),
         "suite": None if job else settings.get("suite"),
         "only": job.workload if job else ",".join(settings.get("only", ())),
         "gpus": ",".join(job.gpus if job else settings.get("gpus", ())),
         "seed": (job.seed != 1 and str(job.seed)) if job else settings.get("seed"),
-        **{name: settings.get(name) for name in (*_KEPT, *_JUDGED_BY)},
+        **{name: settings.get(name) for name in (*_KEPT, *_PLACE, *_JUDGED_BY)},
     }
     words = ["rocm-accept", "verify"]
     for name, value in flags.items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -13,9 +14,11 @@ from rocm_accept.probes.describe import describe
 from rocm_accept.probes.machine import Machine
 from rocm_accept.probes.survey import Survey
 from rocm_accept.probes.watch import recover_kernel_log
-from rocm_accept.runs.folder import ENDING, HOST_PLAN, SURVEY, RunFolder, read_record
+from rocm_accept.runs.folder import ENDING, HOST_PLAN, SURVEY, RunFolder, read_record, write_record
 from rocm_accept.runs.job import Job
 from rocm_accept.runs.judge_host import machine_findings
+from rocm_accept.runs.judge_job import judge_job
+from rocm_accept.runs.near_misses import further_attempts
 from rocm_accept.runs.records import HostPlan, JobEnding, Plan, StackRecord, Stop
 from rocm_accept.runs.stored import RECORDED_SETTINGS, StoredRun, recorded
 from rocm_accept.settings import Settings
@@ -24,6 +27,8 @@ from rocm_accept.validators.model import Outcome
 
 # The run folder holds its own copies of these, so the originals may be gone.
 _COPIED = {"workloads", "expect", "expect_host", "waivers", "baseline"}
+# These say how to reach the hosts, not what is tested there.
+_MAY_CHANGE = {"ssh_config", "partition", "account", "reservation", "time"}
 
 
 @contextmanager
@@ -41,14 +46,14 @@ def resumed_settings(given: Settings, plan: Plan) -> Settings:
     if plan.toolkit != __version__:
         raise InputError(f"--resume: the run was started by rocm-accept {plan.toolkit}, and this is {__version__}")
     now = recorded(given)
-    for name in sorted(given.model_fields_set & RECORDED_SETTINGS):
+    for name in sorted(given.model_fields_set & RECORDED_SETTINGS - _MAY_CHANGE):
         if now.get(name) != plan.settings.get(name):
             raise InputError(
                 f"--resume: {name} was {plan.settings.get(name, 'not set')} and is now {now.get(name, 'not set')}. "
                 "Leave it out, or start a new run."
             )
     own = validate({k: v for k, v in plan.settings.items() if k not in _COPIED}, Settings, "--resume: the run's plan")
-    return given.model_copy(update={name: getattr(own, name) for name in own.model_fields_set})
+    return given.model_copy(update={name: getattr(own, name) for name in own.model_fields_set - given.model_fields_set})
 
 
 def started_plan(run: StoredRun, host: str) -> HostPlan | None:
@@ -60,6 +65,23 @@ def started_plan(run: StoredRun, host: str) -> HostPlan | None:
     findings = machine_findings(run, plan, read_record(folder / SURVEY, Survey))
     failed = any(finding.outcome is Outcome.FAIL for finding in findings)
     return plan if failed or any(run.folder.job(job).exists() for job in plan.jobs) else None
+
+
+def has_finished(run: StoredRun, host: str) -> bool:
+    plan = started_plan(run, host)
+    if not plan or not plan.jobs or any(needs_running(run.folder, job) for job in plan.jobs):
+        return False
+    # A kill may have come between a near miss and the planning of its further attempts.
+    machine = describe(read_record(run.folder.host(host) / SURVEY, Survey))
+    more = (attempt for job in plan.jobs for attempt in further_attempts(judge_job(run, plan, machine, job)))
+    return not plan.problem and all(attempt in plan.jobs for attempt in more)
+
+
+def record_problem(run: StoredRun, host: str, problem: str) -> None:
+    """A host that had already finished keeps its result."""
+    if not has_finished(run, host):
+        plan = started_plan(run, host) or HostPlan(host)
+        write_record(run.folder.host(host) / HOST_PLAN, replace(plan, problem=problem))
 
 
 def _identity(machine: Machine) -> Mapping[str, Any]:

@@ -9,6 +9,7 @@ from rocm_accept import console
 from rocm_accept.errors import NotReady
 from rocm_accept.hosts.host import Host
 from rocm_accept.hosts.inventory import open_hosts
+from rocm_accept.hosts.names import addresses
 from rocm_accept.hosts.parallel import each
 from rocm_accept.provision.model import Options, Wanted
 from rocm_accept.provision.model import Target as Provisioned
@@ -16,7 +17,7 @@ from rocm_accept.provision.rollout import set_up
 from rocm_accept.releases.table import load_table
 from rocm_accept.runs.board import Board, note
 from rocm_accept.runs.folder import BUILD_LOG
-from rocm_accept.runs.inputs import Supply, data_names, distinct_inputs, gather
+from rocm_accept.runs.inputs import Supply, data_names, distinct_inputs, gather, prefetch
 from rocm_accept.runs.job import folder_name
 from rocm_accept.runs.targets import Target, find_targets
 from rocm_accept.settings import Settings
@@ -32,7 +33,12 @@ def set_up_hosts(settings: Settings) -> dict[str, str]:
     """The hosts that are not ready, each with the reason, unless that has been printed already."""
     library = load_library(settings)
     logs = setup_logs(settings)
-    with open_hosts(settings.hosts) as hosts:
+    if settings.slurm:
+        # The nodes are the cluster's to provision, and get their image inside their jobs.
+        if not settings.dry_run:
+            prefetch(settings, library)
+        return {}
+    with open_hosts(settings.hosts, settings.ssh_config) as hosts:
         targets, problems = _split(find_targets(hosts, settings, library))
         changed, failed = _provision(list(targets.values()), settings, logs)
         problems |= dict.fromkeys(failed, "")
@@ -57,17 +63,27 @@ def _split(found: Mapping[str, Target | NotReady]) -> tuple[dict[str, Target], d
 
 def _provision(targets: Sequence[Target], settings: Settings, logs: Path) -> tuple[list[str], list[str]]:
     """The hosts that were changed, and those that could not be made ready."""
+    known = {address.name: address for address in addresses(settings.hosts)} if settings.hosts else {}
+    inventory = next((address.inventory for address in known.values()), None)
     wishes = []
     for place in (target.place for target in targets):
         gpu, docker = place.stack.uses_gpu, place.stack.launcher == "docker"
         if gpu or docker:
             native = place.stack.launcher == "native"
             wanted = Wanted(driver=settings.driver, rocm=settings.rocm, gpu=gpu, docker=docker, native=native)
-            wishes.append(Provisioned(place.host, place.machine, wanted))
+            address = None if inventory else known.get(place.host.name)
+            route = (address.host, address.user, address.port) if address else ("", "", 0)
+            wishes.append(Provisioned(place.host, place.machine, wanted, *route))
     if not wishes:
         return [], []
     options = Options(
-        log_dir=logs, dry_run=settings.dry_run, yes=settings.yes, reboot=settings.reboot, offline=bool(settings.bundle)
+        log_dir=logs,
+        dry_run=settings.dry_run,
+        yes=settings.yes,
+        reboot=settings.reboot,
+        offline=bool(settings.bundle),
+        inventory=inventory,
+        ssh_config=settings.ssh_config,
     )
     outcomes = set_up(wishes, load_table(settings.releases), settings.provision, options)
     return (
@@ -81,7 +97,9 @@ def _preview(target: Target, settings: Settings, library: Library) -> str:
     source = f"the image {stack.image}" if stack.image else f"an image built from {stack.dockerfile}"
     lines = [f"{target.place.host.name}: the stack {stack.name} would use "]
     lines[0] += "the host's own software" if stack.launcher == "native" else source
-    data = dict.fromkeys(data for name in target.programs for data in data_names(name, target, settings, library))
+    data = dict.fromkeys(
+        data for name, program in target.programs.items() for data in data_names(name, program, settings, library)
+    )
     if data:
         lines.append(f"  data, from {settings.data_dir or 'the cache or the internet'}: {', '.join(data)}")
     return "\n".join(lines)

@@ -28,6 +28,7 @@ RECORDED_SETTINGS = {
     *("stack", "suite", "only", "hosts", "gpus", "driver", "rocm", "image", "native", "suites", "releases"),
     *("data_dir", "allow_unverified_data", "bundle", "workloads", "label", "repeat", "seed", "parameters"),
     *("duration", "baseline", "tolerance", "expect", "expect_host", "waivers"),
+    *("ssh_config", "slurm", "partition", "account", "reservation", "time", "gres", "apptainer"),
 }
 _LOGIN_IN_ADDRESS = re.compile(r'://[^/@"\s]*:[^/"\s]*@')
 

@@ -18,11 +18,11 @@ from docker.types import LogConfig, Mount
 from docker.utils.socket import frames_iter
 from requests import RequestException
 
-from rocm_accept.errors import NotReady
+from rocm_accept.errors import HostLost, NotReady
+from rocm_accept.hosts import archives
 from rocm_accept.hosts.holds import try_lock
 from rocm_accept.hosts.host import Host, Process
 from rocm_accept.probes.machine import Gpu, Machine
-from rocm_accept.stacks import archives
 from rocm_accept.stacks.launcher import leashed
 from rocm_accept.workloads.command import Command, Input
 
@@ -56,7 +56,7 @@ def engine_errors() -> Iterator[None]:
     except APIError as error:
         raise NotReady(f"Docker refused: {error.explanation}") from error
     except (DockerException, RequestException) as error:
-        raise NotReady(f"Docker stopped answering: {error}") from error
+        raise HostLost(f"Docker stopped answering: {error}") from error
 
 
 class ContainerProcess:
@@ -125,7 +125,9 @@ class DockerLauncher:
     @contextmanager
     def launch(self, command: Command, gpus: Sequence[Gpu], job: str, outputs: Path) -> Iterator[Process]:
         with engine_errors(), self._container(self.request(command, gpus, job)) as container:
-            container.put_archive("/", archives.folders([WORKDIR, f"{WORKDIR}/outputs"], self.machine))
+            container.put_archive(
+                "/", archives.folders([WORKDIR, f"{WORKDIR}/outputs"], self.machine.uid, self.machine.gid)
+            )
             process = ContainerProcess(container)
             try:
                 yield process

@@ -30,6 +30,7 @@ class Stack(Document):
     build_args: dict[str, str] = Field(default_factory=dict)
     # A ready image, which takes the Dockerfile's place.
     image: str = ""
+    apptainer: bool = False
     python: str = ""
     env: dict[str, str] = Field(default_factory=dict)
     # Patterns for the host's variables that a container gets too.
@@ -42,7 +43,9 @@ class Stack(Document):
 
     @property
     def launcher(self) -> str:
-        return "docker" if self.image or self.dockerfile else "native"
+        if not (self.image or self.dockerfile):
+            return "native"
+        return "apptainer" if self.apptainer else "docker"
 
     def native(self) -> "Stack":
         return self.model_copy(update={"image": "", "dockerfile": ""})
@@ -77,7 +80,17 @@ def named_stack(settings: Settings, name: str) -> Stack:
         raise InputError(f"there is no stack {name!r}; {suggest(name, stacks)}")
     if settings.native:
         return stacks[name].native()
-    return stacks[name].model_copy(update={"image": settings.image or stacks[name].image})
+    stack = stacks[name].model_copy(update={"image": settings.image or stacks[name].image})
+    if not (settings.apptainer or stack.apptainer):
+        # Docker's engine runs outside a job's allocation, so a cluster's containers are Apptainer's.
+        return (
+            stack.native()
+            if settings.slurm and not stack.image
+            else stack.model_copy(update={"apptainer": settings.slurm})
+        )
+    if not stack.image and "BASE_IMAGE" not in stack.build_args:
+        raise InputError(f"--apptainer: name a SIF file or an address for the stack {name} with --image")
+    return stack.model_copy(update={"apptainer": True})
 
 
 def choose_stack(settings: Settings, machine: Machine, gpus: Sequence[Gpu]) -> Stack:

@@ -12,6 +12,8 @@ from rocm_accept.probes.machine import Gpu, Machine
 from rocm_accept.releases.fit import best_rocm
 from rocm_accept.releases.table import load_table
 from rocm_accept.settings import Settings
+from rocm_accept.stacks.apptainer import ApptainerLauncher
+from rocm_accept.stacks.bundled import bundled_image
 from rocm_accept.stacks.definitions import Stack
 from rocm_accept.stacks.launcher import Launcher
 from rocm_accept.stacks.native import NativeLauncher
@@ -76,16 +78,27 @@ def make_ready(
         python = _python_with_torch(place) if stack.family == "pytorch" else stack.python or "python3"
         return ReadyStack(NativeLauncher(place.host, place.machine), python, stack.env)
 
+    if stack.launcher == "apptainer":
+        address = stack.image or "docker://" + build_arguments(stack, settings, place.machine, place.gpus)["BASE_IMAGE"]
+        if settings.bundle and "://" in address:
+            raise NotReady(
+                "with --bundle nothing is pulled: build a SIF file from its image, and name that with --image"
+            )
+        on_progress(f"fetching {address}")
+        launcher = ApptainerLauncher(place.host, place.machine, address)
+        return ReadyStack(launcher, stack.python or "python3", stack.env, address, launcher.image_id)
+
     from rocm_accept.stacks.containers import DockerLauncher
     from rocm_accept.stacks.engine import connect
-    from rocm_accept.stacks.images import ensure_image, ready_image
+    from rocm_accept.stacks.supply import Order, supply_remote
 
     client = connect(place.host.docker_url())
-    if stack.image:
-        image = ready_image(client, stack.image, on_progress)
+    if settings.bundle:
+        image = bundled_image(settings.bundle, stack.name, stack.image, client, on_progress)
     else:
-        arguments = build_arguments(stack, settings, place.machine, place.gpus)
-        image = ensure_image(client, stack.dockerfile, arguments, build_log, on_progress, settings.build_network)
+        arguments = {} if stack.image else build_arguments(stack, settings, place.machine, place.gpus)
+        order = Order(stack, arguments, settings.build_network, build_log, on_progress)
+        image = order.make(client) if place.host.is_local else supply_remote(order, client, settings.images_from)
     return ReadyStack(
         # By id, so that a name moved to another image midway cannot change what runs.
         DockerLauncher(place.host, place.machine, client, image.id, run),

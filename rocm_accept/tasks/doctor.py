@@ -34,7 +34,7 @@ def doctor(settings: "Settings", format: str = "table", write_expectation: str =
     show = FORMATS.get(format.strip().lower())
     if not show:
         raise InputError(f"--format {format}: choose from {', '.join(FORMATS)}")
-    with open_hosts(settings.hosts) as hosts:
+    with open_hosts(settings.hosts, settings.ssh_config) as hosts:
         if write_expectation and len(hosts) > 1:
             raise InputError("--write-expectation describes one known-good machine; name only that one in --hosts")
         checkups = check_up(hosts, settings)

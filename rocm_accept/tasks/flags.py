@@ -16,6 +16,14 @@ FLAGS: dict[str, tuple[type, str]] = {
     "rocm": (str, "The ROCm release to install, and the one that must do the work."),
     "image": (str, "Use this ready image instead of building one."),
     "native": (bool, "Run on the host's own Python and ROCm, with no container."),
+    "apptainer": (bool, "Run in Apptainer instead of Docker; --image may then be a SIF file."),
+    "ssh_config": (str, "Use this file instead of ~/.ssh/config."),
+    "slurm": (bool, "Submit a job for each node of --hosts, or of --partition, instead of using SSH."),
+    "partition": (str, "The Slurm partition."),
+    "account": (str, "The Slurm account."),
+    "reservation": (str, "The Slurm reservation."),
+    "time": (str, "Each Slurm job's time limit, as sbatch takes it."),
+    "gres": (str, "The GPUs to ask Slurm for, such as gpu:2. Default: the whole node and all its GPUs."),
     "data_dir": (str, "Take data sets from this folder, packed or unpacked, instead of downloading them."),
     "allow_unverified_data": (bool, "Use data with other checksums. Such a run is never ACCEPTED."),
     "bundle": (str, "Take images and data from this bundle, and contact nothing on the internet."),
@@ -42,8 +50,9 @@ FLAGS: dict[str, tuple[type, str]] = {
 
 SELECTION = (
     *("stack", "suite", "only", "hosts", "gpus", "driver", "rocm", "image", "native", "data_dir"),
-    *("allow_unverified_data", "bundle", "workloads", "parallel", "settings", "dry_run"),
+    *("allow_unverified_data", "bundle", "workloads", "apptainer", "ssh_config", "parallel", "settings", "dry_run"),
 )
+SLURM = ("slurm", "partition", "account", "reservation", "time", "gres")
 
 
 class SettingsTask(Task[Callable[..., None]]):

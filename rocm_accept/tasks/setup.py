@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from rocm_accept.settings import Settings
 
 
-@settings_task("yes", "reboot")
+@settings_task("yes", "reboot", "slurm")
 def setup(settings: "Settings") -> None:
     """Make hosts ready: driver, ROCm, MIOpen, Docker, image and data.
 

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING
 
 from invoke.exceptions import Exit
 
-from rocm_accept.tasks.flags import settings_task
+from rocm_accept.tasks.flags import SLURM, settings_task
 
 if TYPE_CHECKING:
     from rocm_accept.runs.results import RunResult
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 @settings_task(
     *("out", "label", "repeat", "seed", "param", "duration", "baseline", "tolerance", "resume"),
     *("expect", "expect_host", "waivers", "require_accepted"),
+    *SLURM,
 )
 def verify(settings: "Settings") -> None:
     """Run a suite, judge it and write a run folder.

@@ -1,10 +1,14 @@
 """However a workload ends, nothing is left running and the run folder can be read."""
 
+import random
+import shutil
 import signal
 import subprocess
+import time
 
 import pytest
 
+from rocm_accept.runs.judge import judge_run
 from tests.rigs.site import Run, alive, say, scoring, wait_until
 
 
@@ -95,3 +99,54 @@ def test_two_runs_do_not_share_a_gpu(site, gpu_machine):
     assert waited.verdict == "INCONCLUSIVE"
     assert f"another run holds the GPU {address}" in waited.finding("evidence.host")["summary"]
     assert site.resume(waited.folder).verdict == "ACCEPTED"
+
+
+@pytest.mark.slow
+def test_after_kills_at_random_moments_no_job_is_lost_or_doubled(site, spawn):
+    names = [f"job{n}" for n in range(12)]
+    for name in names:
+        site.add(name, scoring(midway=f"echo {name} >> {site.root}/starts; sleep 0.1"))
+    folder, starts, chance = site.root / "run", site.root / "starts", random.Random(7)
+    starts.touch()
+    finished = {}
+    for _ in range(8):
+        begin = ("--resume", folder) if (folder / "plan.json").exists() else ("--stack", "plain", "--out", folder)
+        process = spawn("verify", *begin)
+        assert "Run folder" in process.stderr.readline()
+        time.sleep(chance.uniform(0, 0.6))
+        process.kill()
+        process.wait()
+        for ending in folder.glob("logs/*/ending.json"):
+            name = ending.parent.name.split("-")[-2]
+            seen = (ending.read_bytes(), starts.read_text().split().count(name))
+            assert finished.setdefault(name, seen) == seen
+    run = site.resume(folder)
+    assert (run.verdict, [job["job"]["workload"] for job in run.host["jobs"]]) == ("REHEARSED", names)
+    assert finished
+    assert all(starts.read_text().split().count(name) == count for name, (_, count) in finished.items())
+
+
+def test_a_host_lost_during_a_job_is_accepted_later_only_on_a_clean_kernel_log_or_a_waiver(site, gpu_machine):
+    site.add("one", scoring())
+    folder = site.verify(stack="gpu").folder
+    [job] = folder.glob("logs/*-one-*")
+    (job / "ending.json").unlink()
+    (job / "watch.log").write_text((job / "watch.log").read_text().partition("ready\n")[0] + "ready\n")
+    same_boot = shutil.copytree(folder, site.root / "same-boot")
+    faulted = shutil.copytree(folder, site.root / "faulted")
+    assert site.resume(same_boot).verdict == "ACCEPTED"
+
+    gpu_machine.log(f"amdgpu {gpu_machine.first}: amdgpu: GPU reset begin!")
+    assert site.resume(faulted).verdict == "REJECTED"
+
+    gpu_machine.write("proc/sys/kernel/random/boot_id", "99999999-2222-3333-4444-555555555555")
+    gpu_machine.write("kernel-ring", "[    0.000000] Linux version 6.8.0-60-generic")
+    assert site.resume(folder).blocking == {"kernel.log-gap": "inconclusive"}
+    waiver = {
+        "id": "kernel.log-gap",
+        "hosts": "*",
+        "reason": "Power cut",
+        "owner": "Site team",
+        "expires": "2999-01-01",
+    }
+    assert judge_run(folder, waivers=site.write("waivers.yaml", {"waivers": [waiver]})).verdict == "ACCEPTED"

@@ -1,4 +1,4 @@
-"""The tar streams in which files go into and come out of a container."""
+"""The tar streams in which files go to and come from containers and remote hosts."""
 
 import io
 import tarfile
@@ -7,8 +7,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
-
-from rocm_accept.probes.machine import Machine
 
 # The last member of an input, so that a copy that was cut short is never taken for whole.
 COMPLETE = ".complete"
@@ -29,13 +27,13 @@ def packed(folder: Path) -> Iterator[IO[bytes]]:
         yield file
 
 
-def folders(paths: Iterable[str], owner: Machine) -> bytes:
-    """Empty folders that belong to the host's user."""
+def folders(paths: Iterable[str], uid: int, gid: int) -> bytes:
+    """Empty folders that belong to this user."""
     content = io.BytesIO()
     with tarfile.open(fileobj=content, mode="w") as archive:
         for path in paths:
             member = tarfile.TarInfo(path.lstrip("/"))
-            member.type, member.mode, member.uid, member.gid = tarfile.DIRTYPE, 0o755, owner.uid, owner.gid
+            member.type, member.mode, member.uid, member.gid = tarfile.DIRTYPE, 0o755, uid, gid
             archive.addfile(member)
     return content.getvalue()
 

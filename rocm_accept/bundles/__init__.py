@@ -1,0 +1,1 @@
+"""What a machine with no internet needs, in one folder."""

@@ -1,0 +1,91 @@
+"""Collects images, data and wheels on a connected machine, which needs no GPU."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from importlib import metadata
+from pathlib import Path
+
+from rocm_accept import __version__, console
+from rocm_accept.bundles.wheel import write_own_wheel
+from rocm_accept.data.prepare import export
+from rocm_accept.errors import InputError, NotReady
+from rocm_accept.probes.machine import Gpu, Machine
+from rocm_accept.runs.board import Board, note
+from rocm_accept.runs.folder import BUILD_LOG, checksums, write_record, write_whole
+from rocm_accept.runs.inputs import prepare_data, suite_data
+from rocm_accept.runs.setting_up import setup_logs
+from rocm_accept.settings import Settings
+from rocm_accept.stacks.bundled import DATA, MANIFEST, BundledImage, Manifest, read_manifest
+from rocm_accept.stacks.definitions import DEFAULT, Stack, named_stack
+from rocm_accept.stacks.preparation import build_arguments
+from rocm_accept.workloads.library import load_library
+
+SUMS = "SHA256SUMS"
+
+
+def pack(folder: Path, settings: Settings) -> None:
+    """A folder that is a bundle already is added to, so that one bundle can serve several stacks."""
+    stack = named_stack(settings, settings.stack or DEFAULT)
+    data = suite_data(stack, settings, load_library(settings))
+    if folder.exists() and any(folder.iterdir()) and not (folder / MANIFEST).exists():
+        raise InputError(f"{folder} is neither empty nor a bundle; name a new folder")
+    if settings.dry_run:
+        parts = [f"the image of {stack.name}"] * (stack.launcher == "docker") + [*data, "the toolkit's wheels"]
+        console.results.print(f"Would pack into {folder}: {', '.join(parts)}", soft_wrap=True)
+        return
+    images = dict(read_manifest(folder).images) if (folder / MANIFEST).exists() else {}
+    if not images:
+        # Marks the folder as ours, so that an interrupted packing can be run again.
+        write_record(folder / MANIFEST, Manifest(__version__))
+    for name in data:
+        export(prepare_data(name, settings), folder / DATA / name)
+    if stack.launcher == "docker":
+        images[stack.name] = _pack_image(stack, settings, folder)
+    _pack_wheels(folder / "wheels", ["cpu"] * (stack.launcher == "native" and stack.device == "cpu"))
+    sums = checksums(folder, (path for path in folder.rglob("*") if path.parent != folder))
+    write_whole(folder / SUMS, "".join(f"{digest}  {name}\n" for name, digest in sums.items()).encode())
+    write_record(folder / MANIFEST, Manifest(__version__, images, sums))
+    console.results.print(
+        f"Packed {folder}. On the machine with no internet, in that folder:\n"
+        f"  sha256sum --check --quiet {SUMS}\n"
+        "  pip install --no-index wheels/*.whl\n"
+        f"  rocm-accept setup verify --stack {stack.name} --bundle .",
+        soft_wrap=True,
+    )
+
+
+def _pack_image(stack: Stack, settings: Settings, folder: Path) -> BundledImage:
+    from rocm_accept.stacks.containers import engine_errors
+    from rocm_accept.stacks.engine import connect
+    from rocm_accept.stacks.supply import Order
+
+    # With no GPU to look at, it is built for every one that the stack supports.
+    gpus = [Gpu("", 0, gfx=target) for target in stack.targets]
+    arguments = {} if stack.image else build_arguments(stack, settings, Machine(), gpus)
+    client, file = connect(), folder / "images" / f"{stack.name}.tar"
+    file.parent.mkdir(exist_ok=True)
+    with Board().shown() as board, board.row(stack.name) as row, engine_errors():
+        image = Order(stack, arguments, settings.build_network, setup_logs(settings) / BUILD_LOG, row.step).make(client)
+        with file.open("wb") as archive:
+            for chunk in client.api.get_image(image.reference):
+                archive.write(chunk)
+                row.step(f"saving the image: {archive.tell() >> 20:,} MiB")
+    return BundledImage(image.reference, file.relative_to(folder).as_posix())
+
+
+def _pack_wheels(folder: Path, extras: Sequence[str]) -> None:
+    note("Collecting wheels")
+    with tempfile.TemporaryDirectory() as scratch:
+        own = write_own_wheel(metadata.distribution("rocm-accept"), Path(scratch))
+        wanted = [f"{own}[{','.join(extras)}]" if extras else str(own)]
+        # With what an earlier packing put there, such as PyTorch.
+        wanted += [str(wheel) for wheel in folder.glob("torch-*.whl") if not extras]
+        argv = [sys.executable, "-m", "pip", "wheel", "--quiet", "--wheel-dir", f"{scratch}/all", *wanted]
+        done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise NotReady("pip could not collect the wheels:\n" + "\n".join(done.stderr.splitlines()[-5:]))
+        shutil.rmtree(folder, ignore_errors=True)
+        shutil.move(f"{scratch}/all", folder)

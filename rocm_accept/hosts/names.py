@@ -1,0 +1,110 @@
+"""`--hosts` as people type it: names, ranges, a list in a file, or an Ansible inventory."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from rocm_accept.errors import InputError
+
+MOST_HOSTS = 10_000
+_WORD = re.compile(r"(?:[^\s,;\[]|\[[^\]]*\]|\[)+")
+_HOST = re.compile(
+    r"(?:(?P<user>\w[\w.@\\-]*)@)?(?P<host>\w[\w.-]*|\[[0-9a-fA-F:]+\])(?::(?P<port>\d{1,5}))?", re.ASCII
+)
+_RANGE = re.compile(r"\[(\d+(?:[-:]\d+)?(?:, *\d+(?:[-:]\d+)?)*)\]")
+_ANSIBLE_SYNTAX = re.compile(r"^\s*\[[^\]]*[a-zA-Z][^\]]*\]\s*(?:[#;].*)?$|^[^#\n]*=|^#!", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Address:
+    """What is empty here is left to the user's SSH configuration."""
+
+    name: str
+    host: str
+    user: str = ""
+    port: int = 0
+    # Further words for `ssh`.
+    options: tuple[str, ...] = ()
+    inventory: Path | None = None
+    is_local: bool = False
+
+
+def addresses(text: str) -> list[Address]:
+    found = _from_file(text) if names_file(text) else list(_from_text(text, "--hosts"))
+    if not found:
+        raise InputError(f"--hosts: {text!r} names no host")
+    # Testing one machine under two spellings would count it twice.
+    unique: dict[str, Address] = {}
+    for address in found:
+        unique.setdefault(address.name.lower(), address)
+    if len(unique) > MOST_HOSTS:
+        raise InputError(f"--hosts: {len(unique):,} hosts are more than the limit of {MOST_HOSTS:,}")
+    return list(unique.values())
+
+
+def names_file(text: str) -> bool:
+    path = text.partition(":")[0]
+    return "/" in path or path.endswith((".txt", ".ini", ".yaml", ".yml")) or (len(path) < 255 and Path(path).is_file())
+
+
+def anchored(text: str) -> str:
+    """The same hosts, from any working folder."""
+    path, colon, group = text.partition(":")
+    return f"{Path(path).expanduser().absolute()}{colon}{group}" if names_file(text) else text
+
+
+def narrowed(text: str, name: str) -> str:
+    """The `--hosts` that names just one of these hosts."""
+    return f"{text.partition(':')[0]}:{name}" if "/" in text else name
+
+
+def _from_file(text: str) -> list[Address]:
+    name, _, group = text.partition(":")
+    path = Path(name).expanduser()
+    if not path.exists():
+        raise InputError(f"--hosts: {path} does not exist")
+    content = "" if path.is_dir() else path.read_text(encoding="utf-8-sig", errors="replace")
+    if path.is_dir() or path.suffix in (".yaml", ".yml", ".json") or _ANSIBLE_SYNTAX.search(content):
+        from rocm_accept.hosts.ansible_inventory import inventory_addresses
+
+        return inventory_addresses(path, group)
+    if "\0" in content:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8")
+    lines = enumerate(content.splitlines(), 1)
+    listed = [address for n, line in lines for address in _from_text(line.partition("#")[0], f"{path}:{n}")]
+    return [address for address in listed if group in ("", "all", address.name)]
+
+
+def _from_text(text: str, source: str) -> Iterator[Address]:
+    for word in _WORD.findall(text):
+        for name in _expanded(word.strip("\"'"), source):
+            yield parse_address(name, source)
+
+
+def parse_address(name: str, source: str) -> Address:
+    match = _HOST.fullmatch(name)
+    if not match or not 0 < int(match["port"] or 22) < 65536:
+        raise InputError(f"{source}: {name!r} is not a host such as gpu01, admin@gpu01:2222 or gpu[01-64]")
+    address = Address(name, match["host"].strip("[]"), match["user"] or "")
+    return replace(address, port=int(match["port"] or 0))
+
+
+def _expanded(word: str, source: str) -> list[str]:
+    if not (ranges := _RANGE.findall(word)):
+        return [word]
+    # Counted first: expanding gpu[1-999999999] would take the machine's memory.
+    spans = [[re.split("[-:]", span) for span in group.split(",")] for group in ranges]
+    if math.prod(sum(abs(int(span[-1]) - int(span[0])) + 1 for span in group) for group in spans) > MOST_HOSTS:
+        raise InputError(f"{source}: {word} is more than the limit of {MOST_HOSTS:,} hosts")
+
+    from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetParseError
+
+    user, at, rest = word.rpartition("@")
+    # Ansible writes gpu[01:64].
+    hosts, colon, port = _RANGE.sub(lambda found: found[0].replace(":", "-").replace(" ", ""), rest).partition(":")
+    try:
+        return [f"{user}{at}{host}{colon}{port}" for host in NodeSet(hosts, resolver=RESOLVER_NOGROUP)]
+    except NodeSetParseError as error:
+        raise InputError(f"{source}: {word}: {error}") from None

@@ -1,0 +1,1 @@
+"""Runs on a cluster, where the scheduler owns the nodes."""

@@ -1,0 +1,73 @@
+import pytest
+
+from rocm_accept.errors import InputError
+from rocm_accept.hosts.names import addresses, narrowed
+
+INVENTORY = """
+[gpus]
+gpu[01:02] ansible_user=admin
+far ansible_host=127.0.0.1 ansible_port=2222 ansible_ssh_common_args='-J gate'
+[login]
+head
+"""
+
+
+def names(text):
+    return [address.name for address in addresses(str(text))]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a, b;c  A", ["a", "b", "c"]),
+        ("gpu[08-10,12],head", ["gpu08", "gpu09", "gpu10", "gpu12", "head"]),
+        ("gpu[01:02]", ["gpu01", "gpu02"]),
+        ("me@r[1-2]n[1-2]:2222", ["me@r1n1:2222", "me@r1n2:2222", "me@r2n1:2222", "me@r2n2:2222"]),
+        ("127.0.0.[1-2]", ["127.0.0.1", "127.0.0.2"]),
+    ],
+)
+def test_names_and_ranges(text, expected):
+    assert names(text) == expected
+
+
+def test_user_host_and_port():
+    [address] = addresses("admin@[::1]:2222")
+    assert (address.user, address.host, address.port) == ("admin", "::1", 2222)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("-oProxyCommand=x", "is not a host"),
+        ("a$(b)", "is not a host"),
+        ("a:99999", "is not a host"),
+        ("gpu[01-", "is not a host"),
+        ("gpu[9-1]", r"gpu\[9-1\]"),
+        ("gpu[1-999999999]", "limit of 10,000"),
+        (",", "names no host"),
+        ("hosts.txt", "does not exist"),
+    ],
+)
+def test_a_mistake_is_named(text, message):
+    with pytest.raises(InputError, match=message):
+        addresses(text)
+
+
+def test_a_list_as_windows_saves_it(tmp_path):
+    file = tmp_path / "my hosts.txt"
+    file.write_bytes('\ufeff# rack 1\r\ngpu[01-02] # new\r\n\r\n  "me@head:22" \r\n'.encode())
+    assert names(file) == ["gpu01", "gpu02", "me@head:22"]
+    assert names(narrowed(str(file), "me@head:22")) == ["me@head:22"]
+    file.write_text("gpu01\n", encoding="utf-16")
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        names(file)
+
+
+def test_an_ansible_inventory_and_its_groups(tmp_path):
+    file = tmp_path / "inventory"
+    file.write_text(INVENTORY)
+    first, _, far = addresses(f"{file}:gpus")
+    assert (first.name, first.user, first.inventory) == ("gpu01", "admin", file)
+    assert (far.host, far.port, far.options) == ("127.0.0.1", 2222, ("-J", "gate"))
+    with pytest.raises(InputError, match="gpsu"):
+        addresses(f"{file}:gpsu")

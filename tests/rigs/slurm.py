@@ -1,0 +1,106 @@
+"""A real Slurm cluster of two nodes on loopback, private to the tests."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from tests.rigs.needs import need, need_program
+from tests.rigs.site import wait_until
+
+CONFIG = """
+ClusterName=tests
+SlurmctldHost={machine}(127.0.0.1)
+SlurmctldPort={ports[0]}
+SlurmUser=root
+AuthInfo=socket={folder}/munge.socket
+CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
+StateSaveLocation={folder}/state
+SlurmctldPidFile={folder}/slurmctld.pid
+SlurmdPidFile={folder}/%n.pid
+SlurmdSpoolDir={folder}/spool-%n
+SlurmdParameters=config_overrides
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+SelectType=select/cons_tres
+SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0
+PreemptType=preempt/partition_prio
+PreemptMode=CANCEL
+ReturnToService=2
+GresTypes=gpu
+NodeName=n1 NodeHostname={machine} NodeAddr=127.0.0.1 Port={ports[1]} CPUs=2 RealMemory=4000 Gres=gpu:2
+NodeName=n2 NodeHostname={machine} NodeAddr=127.0.0.1 Port={ports[2]} CPUs=2 RealMemory=4000
+PartitionName=main Nodes=n1,n2 Default=YES PriorityTier=1
+PartitionName=urgent Nodes=n1,n2 PriorityTier=9
+"""
+# Any device file will do for a GPU that no job opens.
+GRES = "NodeName=n1 Name=gpu File=/dev/tty[0-1] Flags=amd_gpu_env\n"
+
+
+def free_ports(count):
+    with ExitStack() as held:
+        sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [each.getsockname()[1] for each in sockets]
+
+
+@dataclass(frozen=True)
+class Cluster:
+    def call(self, *argv):
+        return subprocess.run(argv, capture_output=True, text=True, check=True).stdout.strip()
+
+    def jobs(self, state="PENDING,RUNNING,COMPLETING"):
+        return self.call("squeue", "--noheader", f"--states={state}", "--format=%i").split()
+
+    def is_idle(self):
+        listing = subprocess.run(
+            ["sinfo", "-hN", "-p", "main", "-o", "%T"], capture_output=True, text=True, check=False
+        )
+        return listing.stdout.split() == ["idle", "idle"]
+
+
+@pytest.fixture(scope="session")
+def slurm_daemons():
+    need(os.geteuid() == 0, "root, to run Slurm")
+    munged, controller, node = map(need_program, ("munged", "slurmctld", "slurmd"))
+    # Short, since sockets live in it; open, since munged demands that.
+    folder = Path(tempfile.mkdtemp(prefix="slurm-"))
+    folder.chmod(0o755)
+    machine = socket.gethostname().partition(".")[0]
+    (folder / "slurm.conf").write_text(CONFIG.format(folder=folder, machine=machine, ports=free_ports(3)))
+    (folder / "gres.conf").write_text(GRES)
+    (folder / "key").write_bytes(os.urandom(128))
+    (folder / "key").chmod(0o600)
+    with ExitStack() as running, pytest.MonkeyPatch.context() as patch:
+        running.callback(shutil.rmtree, folder, ignore_errors=True)
+        patch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
+
+        def start(name, *argv):
+            with (folder / f"{name}.log").open("w") as log:
+                daemon = running.enter_context(subprocess.Popen(argv, stdout=log, stderr=log, start_new_session=True))
+            running.callback(daemon.kill)
+
+        places = {"socket": "munge.socket", "key-file": "key", "pid-file": "munge.pid", "seed-file": "munge.seed"}
+        start(
+            "munged", munged, "--foreground", "--force", *(f"--{flag}={folder}/{name}" for flag, name in places.items())
+        )
+        wait_until((folder / "munge.socket").exists)
+        start("slurmctld", controller, "-D")
+        for name in ("n1", "n2"):
+            start(name, node, "-D", "-N", name)
+        yield Cluster()
+
+
+@pytest.fixture
+def slurm(slurm_daemons):
+    wait_until(slurm_daemons.is_idle)
+    yield slurm_daemons
+    if jobs := slurm_daemons.jobs():
+        slurm_daemons.call("scancel", *jobs)
+    wait_until(lambda: not slurm_daemons.jobs())
