@@ -64,3 +64,15 @@ def test_a_sites_patterns(samples, workdir):
 def test_no_samples_is_an_error(samples):
     called = samples("hello\n", "--format", "csv")
     assert (called.code, called.out, "no samples found" in called.err) == (2, "", True)
+
+
+def test_a_stored_run(cli, workdir):
+    (workdir / "site").mkdir()
+    (workdir / "site" / "echo.yaml").write_text(
+        "programs: {any: {command: [echo, speed 12], patterns: {samples: [{pattern: '(?P<value>12)', metric: m}]}}}\n"
+        "expect: {checks: [{id: floor, metric: m, above: 1}]}\n"
+    )
+    assert cli("verify", "--stack", "cpu", "--workloads", "site", "--only", "echo", "--out", "run").code == 0
+    (record,) = map(json.loads, cli("samples", "run", "--format", "pkb").out.splitlines())
+    assert (record["value"], record["test"], record["run_uri"]) == (12, "echo", "run")
+    assert "|workload:echo|" in record["labels"]
