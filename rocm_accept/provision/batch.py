@@ -133,10 +133,6 @@ def _explain(played: Played, log: Path) -> str:
     lines = [f"Failed at: {played.failed_task}" if played.failed_task else "Ansible stopped."]
     lines += [f"| {line}" for line in last_relevant_lines(played.output)]
     lines += [f"{found.summary}. {found.next_step} ({found.id})" for found in diagnose(enumerate(played.output, 1))]
-    if any("sudo password" in line.lower() for line in played.output):
-        lines.append(
-            "Run setup in a terminal and type sudo's password, or name a file in ANSIBLE_BECOME_PASSWORD_FILE."
-        )
     return "\n  ".join([*lines, f"The same command goes on from here. The whole log: {log}"])
 
 

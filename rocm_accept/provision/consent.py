@@ -5,9 +5,11 @@ import os
 import shlex
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from rocm_accept.console import progress, results
 from rocm_accept.provision.model import Options, Plan, Target
+from rocm_accept.provision.playbook import PASSWORD_FILE
 
 
 def describe(plan: Plan, may_reboot: bool) -> tuple[str, ...]:
@@ -61,7 +63,11 @@ def sudo_obstacle(target: Target) -> str:
     return {0: "", 127: "missing"}.get(target.host.run(["sudo", "-k", "-n", "true"]).exit_code, "password")
 
 
-def ask_password(hosts: Sequence[str]) -> str:
-    if os.environ.get("ANSIBLE_BECOME_PASSWORD_FILE") or not sys.stdin.isatty():
+def ask_password(hosts: Sequence[str]) -> str | None:
+    """Empty where Ansible has the password already, and None where nobody can be asked."""
+    if os.environ.get(PASSWORD_FILE):
         return ""
-    return getpass.getpass(f"sudo password on {', '.join(hosts)}: ")
+    with suppress(EOFError):
+        if sys.stdin.isatty():
+            return getpass.getpass(f"sudo password on {', '.join(hosts)}: ") or None
+    return None

@@ -11,13 +11,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TextIO
 
+from rich.status import Status
+from rich.text import Text
+
 from rocm_accept.console import progress
 from rocm_accept.provision.model import Options, Target
 from rocm_accept.provision.state import ANSIBLE_FOLDER
 
 GROUP = "rocm_accept_batch"
-# The tasks that take time or change something. Checks and bookkeeping go to the log alone.
-SHOWN = re.compile(r"(Install|Remove|Add|Set aside|Build|Load|Start|Reboot|Finish|Enable|Fetch|Check the sig)")
+PASSWORD_FILE = "ANSIBLE_BECOME_PASSWORD_FILE"
+# The tasks that change something. Checks and bookkeeping go to the log alone.
+SHOWN = re.compile(r"(Install|Remove|Add|Set aside|Build|Load|Start|Reboot|Finish|Enable) ")
 
 
 @dataclass(frozen=True)
@@ -45,14 +49,18 @@ def play(orders: Sequence[Order], options: Options, password: str, log: Path) ->
     shown = {name: order.target.host.name for name, order in zip(names, orders, strict=True)}
     log.parent.mkdir(parents=True, exist_ok=True)
     # The runner stores the environment and every event in its folder, so that folder does not outlive the play.
-    with tempfile.TemporaryDirectory(prefix="rocm-accept-") as scratch, log.open("a", encoding="utf-8") as stream:
+    with (
+        tempfile.TemporaryDirectory(prefix="rocm-accept-") as scratch,
+        log.open("a", encoding="utf-8") as stream,
+        progress.status("Starting Ansible") as status,
+    ):
         arguments = _write_inputs(Path(scratch), dict(zip(names, orders, strict=True)), options)
-        follower = _Follower(played, shown, stream)
+        follower = _Follower(played, shown, stream, status)
         ansible_runner.run(
             private_data_dir=scratch,
             playbook=str((ANSIBLE_FOLDER / "setup.yml").resolve()),
             cmdline=shlex.join([*arguments, *(["--ask-become-pass"] if password else [])]),
-            passwords={"BECOME password": password} if password else None,
+            passwords={r"BECOME password: $": password} if password else None,
             suppress_env_files=True,
             envvars=_environment(Path(scratch), options),
             forks=len(orders),
@@ -117,7 +125,9 @@ def _environment(scratch: Path, options: Options) -> dict[str, str]:
     ssh = ["-F", str(options.ssh_config.resolve())] if options.ssh_config else []
     for option in ("StrictHostKeyChecking=yes", "BatchMode=yes", "ServerAliveInterval=30", "ControlMaster=auto"):
         ssh += ["-o", option]
-    return {
+    # Ansible starts in another folder than the user did.
+    files = {name: str(Path(path).resolve()) for name in (PASSWORD_FILE, "ANSIBLE_CONFIG") if (path := os.getenv(name))}
+    return files | {
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]),
         "LC_ALL": "C.UTF-8",
         "ANSIBLE_SSH_ARGS": shlex.join([*ssh, "-o", "ControlPersist=30"]),
@@ -135,6 +145,7 @@ class _Follower:
     played: Mapping[str, Played]
     shown: Mapping[str, str]
     log: TextIO
+    status: Status
     unattributed: list[str] = field(default_factory=list)
 
     def take(self, event: dict[str, Any]) -> bool:
@@ -147,10 +158,11 @@ class _Follower:
         elif kind == "playbook_on_stats":
             for name, result in self.played.items():
                 result.finished = name in data["ok"] and not (data["failures"].get(name) or data["dark"].get(name))
-        elif kind == "runner_on_ok" and data["res"].get("changed"):
-            if SHOWN.match(task) and not task.startswith("Fetch"):
-                self.played[name].changed = True
-                progress.print(f"{self.shown[name]}: done: {task}")
+        elif kind == "playbook_on_task_start":
+            self.status.update(Text(task))
+        elif kind == "runner_on_ok" and data["res"].get("changed") and SHOWN.match(task):
+            self.played[name].changed = True
+            progress.print(f"{self.shown[name]}: done: {task}", soft_wrap=True)
         elif kind in ("runner_on_failed", "runner_on_unreachable") and not data.get("ignore_errors"):
             self.played[name].failed_task, self.played[name].output = task, _said(data["res"])
         # True would have the runner store the event.

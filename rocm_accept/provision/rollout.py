@@ -10,6 +10,7 @@ from rocm_accept.provision import consent
 from rocm_accept.provision.batch import Work, change_batch, standing
 from rocm_accept.provision.model import Options, Outcome, Target
 from rocm_accept.provision.planner import plan
+from rocm_accept.provision.playbook import PASSWORD_FILE
 from rocm_accept.provision.settings import ProvisionSettings
 from rocm_accept.provision.state import read_state
 from rocm_accept.releases.table import Table
@@ -86,6 +87,10 @@ def _change(works: list[Work], rollout: _Rollout) -> list[Outcome]:
         return [Outcome(work.name, False, False, message) for work in works]
     asking = [work.name for work in works if work.sudo_obstacle == "password"]
     password = consent.ask_password(asking) if asking else ""
+    # An inventory may hold the password.
+    if password is None and not options.inventory:
+        message = f"Nothing was changed: sudo needs a password on {', '.join(asking)}. Type it, or set {PASSWORD_FILE}."
+        return [Outcome(work.name, False, False, message) for work in works]
 
     outcomes: list[Outcome] = []
     failures = 0
@@ -99,7 +104,7 @@ def _change(works: list[Work], rollout: _Rollout) -> list[Outcome]:
             continue
         if len(works) > settings.batch_size:
             progress.print(f"Hosts {start + 1} to {start + len(batch)} of {len(works)}")
-        for outcome, failed in change_batch(batch, rollout.table, settings, options, password):
+        for outcome, failed in change_batch(batch, rollout.table, settings, options, password or ""):
             outcomes.append(outcome)
             failures += failed
     return outcomes

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
-from rocm_accept.releases.table import Address, Key, Row
+from rocm_accept.releases.table import Address, Key
+from rocm_accept.validators.documents import Document
 
 # A list of words, or one text that is split as a shell would split it. No shell runs it.
 Argv = Annotated[
@@ -13,7 +14,7 @@ Argv = Annotated[
 ]
 
 
-class ProvisionSettings(Row):
+class ProvisionSettings(Document):
     source: Literal["amd", "distribution"] = "amd"
     # The start of one of AMD's addresses, and what the site serves it as.
     mirrors: dict[Address, Address] = Field(default_factory=dict)

@@ -4,10 +4,11 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import BeforeValidator, Field, StringConstraints, ValidationError
 
 from rocm_accept.errors import InputError
 from rocm_accept.releases.versions import numbers, same_release, series
+from rocm_accept.validators.documents import Document
 
 TABLE_FILE = Path(__file__).parents[1] / "ansible/roles/rocm_accept/vars/main/releases.yml"
 
@@ -23,16 +24,12 @@ Fingerprint = Annotated[
 ]
 
 
-class Row(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-
-class Key(Row):
+class Key(Document):
     url: Address
     fingerprint: Fingerprint = ""
 
 
-class Layout(Row):
+class Layout(Document):
     key: str
     packages: Annotated[tuple[Word, ...], Field(min_length=1)]
     apt: tuple[Address, ...] = ()
@@ -41,18 +38,18 @@ class Layout(Row):
     home: Annotated[str, StringConstraints(pattern=r"^/[A-Za-z0-9{}/._+-]+$")] = "/opt/rocm"
 
 
-class System(Row):
+class System(Document):
     suite: Word
     packages: tuple[Word, ...] = ()
 
 
-class GpuRow(Row):
+class GpuRow(Document):
     first: Series | None = None
     last: Series | None = None
     in_tree: bool = False
 
 
-class Driver(Row):
+class Driver(Document):
     layout: str = "amdgpu"
     newest: Version | None = None
     module: Version | None = None
@@ -61,7 +58,7 @@ class Driver(Row):
     final: bool = False
 
 
-class Rocm(Row):
+class Rocm(Document):
     layout: str
     newest: Version | None = None
     driver: str = ""
@@ -70,7 +67,7 @@ class Rocm(Row):
     images: dict[Version, str] = {}
 
 
-class Table(Row):
+class Table(Document):
     keys: dict[str, Key] = {}
     layouts: dict[str, Layout] = {}
     systems: dict[str, System] = {}

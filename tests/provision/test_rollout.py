@@ -105,9 +105,10 @@ def test_this_machine_is_never_rebooted(run, plays):
     assert not outcome.ready and "Reboot this machine" in outcome.message
 
 
-def test_a_host_without_sudo_is_told_so(run, plays):
-    [outcome] = run([Recorded("a", sudo=127)], yes=True)
-    assert "no sudo" in outcome.message and plays == []
+@pytest.mark.parametrize(("exit_code", "words"), [(127, "no sudo"), (1, "sudo needs a password on a")])
+def test_a_host_that_gives_no_root_is_not_even_drained(run, plays, exit_code, words):
+    [outcome] = run([Recorded("a", sudo=exit_code)], {"drain": "false"}, yes=True)
+    assert words in outcome.message and plays == []
 
 
 @pytest.mark.parametrize(("settings", "batches"), [({}, [2, 2, 1]), ({"drain": "true {host}"}, [2])])

@@ -33,6 +33,8 @@ fi | awk -v OFS='\t' '
         print "package", "driver", $1, (length(n[4]) == 5 || length(n[4]) == 8 ? release : "unknown"), health
     }
     $1 == "rock-dkms" { print "package", "driver", $1, "unknown", health }
+    # Only AMD gives this package a fourth number.
+    $1 == "rocm-core" && n[4] == "" { release = "distribution" }
     $1 ~ /^(rocm-core[0-9.]*|rocm-dev|amdrocm.*[0-9]\.[0-9].*)$/ { print "package", "rocm", $1, release, health }
     $1 ~ /^libhsa-runtime64-[0-9]+$/ { print "package", "rocm", $1, "distribution", health }
 '

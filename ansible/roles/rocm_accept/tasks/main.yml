@@ -54,4 +54,4 @@
 
 - name: Prepare the package manager
   ansible.builtin.include_tasks: "prepare-{{ rocm_accept_family }}.yml"
-  when: rocm_accept_driver != '' or rocm_accept_rocm != '' or rocm_accept_docker | bool
+  when: rocm_accept_driver != '' or rocm_accept_rocm != '' or (rocm_accept_docker | bool and rocm_accept_state.docker == 'absent')

@@ -13,8 +13,10 @@
   vars:
     resolved: "{{ rocm_repository_resolved }}"
     site_signed: "{{ rocm_accept_mirror_key | length > 0 and resolved[1].mirrored }}"
-    # apt refuses one address under two keys, so an address that stays in somebody else's file is not repeated.
-    taken: "{{ rocm_accept_sources | rejectattr(2, 'in', rocm_accept_rival_sources) | map(attribute=3) }}"
+    # apt refuses one address under two keys, so an address that another file has is not repeated.
+    taken: >-
+      {{ rocm_accept_sources | rejectattr(2, 'in', rocm_accept_rival_sources) | map(attribute=3) | list
+         + ([] if rocm_repository_is_driver else rocm_repository_chosen.driver.addresses | default([])) }}
     chosen:
       addresses: "{{ resolved[1:] | map(attribute='url') | reject('in', taken) }}"
       suite: "{{ rocm_repository_suite }}"

@@ -1,0 +1,202 @@
+"""The roles on real SSH hosts. A play is slow, so each test follows one server through several days of its life."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from rocm_accept.provision import consent
+from rocm_accept.provision.state import ANSIBLE_FOLDER
+from tests.rigs.amd_repository import BREAK_BUILD, HOLD
+
+# Every file that a play could touch, with its content.
+FINGERPRINT = "find /etc /opt /var/lib/dpkg/status -type f -exec md5sum {} + | sort | md5sum"
+
+
+def installed(server, package):
+    return server.run(f"dpkg-query -W -f '${{db:Status-Status}} ${{Version}}' {package} 2>/dev/null || true")
+
+
+def test_a_bare_server_is_installed_left_alone_upgraded_and_rebooted(site, capsys):
+    server = site.server("gpu01")
+    before = server.run(FINGERPRINT)
+    [dry] = site.set_up(site.target("gpu01", rocm="7.1"), dry_run=True)
+    assert dry.ready and not dry.changed
+    assert "driver 30.20.1" in capsys.readouterr().out
+    assert server.run(FINGERPRINT) == before
+
+    [first] = site.set_up(site.target("gpu01", rocm="7.1"))
+    assert first.ready and first.changed, first.message
+    assert "PLAY [" in site.log and "PLAY [" not in "".join(capsys.readouterr())
+    machine = site.target("gpu01").machine
+    assert (machine.driver_release, machine.rocm, len(machine.gpus)) == ("30.20.1", "7.1.1", 1)
+    assert {"render", "video"} <= set(machine.groups)
+    assert installed(server, "miopen-hip") == "installed 7.1.1.70101-1~24.04"
+    assert server.run("su - tester -c rocminfo") == "7.1.1"
+    assert "/opt/rocm/lib\n" in server.run("cat /etc/ld.so.conf.d/*")
+
+    server.run("mv /usr/bin/sudo /usr/bin/no-sudo")
+    before, log = server.run(FINGERPRINT), site.log
+    for wanted in ({}, {"rocm": "7.1"}, {"driver": "30.20.1", "rocm": "7.1.1"}):
+        [again] = site.set_up(site.target("gpu01", **wanted))
+        assert again.ready and not again.changed
+    server.run("mv /usr/bin/no-sudo /usr/bin/sudo")
+
+    upgrade = site.target("gpu01", driver="30.30.4", rocm="7.2.4")
+    [unconfirmed] = site.set_up(upgrade)
+    assert not unconfirmed.ready and "--yes" in unconfirmed.message
+    assert "rocm-accept setup --hosts gpu01 --driver 30.20.1 --rocm 7.1.1 --yes" in capsys.readouterr().out
+    assert (server.run(FINGERPRINT), site.log) == (before, log)
+
+    [upgraded] = site.set_up(upgrade, yes=True)
+    assert upgraded.changed and not upgraded.ready and "not the loaded one" in upgraded.message, upgraded.message
+    assert installed(server, "amdgpu-dkms") == "installed 1:6.16.13.30300400-1.24.04"
+    assert server.run("ls /opt").split() == ["rocm", "rocm-7.2.4"]
+    assert not site.set_up(site.target("gpu01"))[0].ready
+
+    [rebooted] = site.set_up(site.target("gpu01"), reboot=True)
+    assert rebooted.ready, rebooted.message
+    assert site.target("gpu01").machine.driver_release == "30.30.4"
+
+
+def test_debians_own_hipcc_and_rocminfo_with_a_sudo_password(site, monkeypatch):
+    server = site.server("gpu01", real_packages=True)
+    password = "{{ 6 * 7 }} 'it' $HOME"
+    server.run(
+        "echo 'tester ALL=(ALL) ALL' > /etc/sudoers.d/tester; modprobe amdgpu; chpasswd <<'.'\n"
+        + f"tester:{password}\n."
+    )
+    monkeypatch.setattr(consent, "ask_password", lambda hosts: password if hosts == ["gpu01"] else "")
+    settings = {"source": "distribution"}
+
+    [outcome] = site.set_up(site.target("gpu01", native=True), settings=settings)
+
+    assert outcome.ready, outcome.message
+    assert "HIP version: 5.7" in server.run("hipcc --version 2>&1")
+    assert installed(server, "rocminfo").startswith("installed 6.1.2")
+    assert password not in site.log
+    [again] = site.set_up(site.target("gpu01", native=True), settings=settings)
+    assert again.ready and not again.changed
+
+
+def test_an_interrupted_setup_is_finished_by_running_it_again(site):
+    server = site.server("gpu01")
+    server.run(f"modprobe amdgpu; touch {HOLD}")
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(site.set_up, site.target("gpu01", rocm="6.4"))
+        while not server.run(f"cat {HOLD}"):
+            assert not first.done(), first.result()
+            time.sleep(1)
+        server.run(f'until [ -n "$pids" ]; do pids=$(cat {HOLD}); done; kill -KILL $pids; rm {HOLD}')
+        assert not first.result()[0].ready
+    assert installed(server, "miopen-hip").startswith("half-configured")
+
+    [second] = site.set_up(site.target("gpu01"))
+
+    assert second.ready and second.changed, second.message
+    assert server.run("dpkg --audit; ls /var/lib | grep rocm-accept || true") == ""
+    assert server.run("su - tester -c rocminfo") == "6.4.4"
+    # ROCm 6 brings the address of its driver, which must not creep in with the next upgrade.
+    assert "Candidate: (none)" in server.run("apt-cache policy amdgpu-dkms")
+
+
+def test_the_playbook_alone_moves_a_server_from_amds_old_layout_to_the_new(site, tmp_path):
+    server = site.server("gpu01")
+    lines = [
+        f"deb [signed-by=/etc/own.asc] {site.amd.url}/radeon/{path} noble main"
+        for path in ("rocm/apt/7.2.4", "graphics/7.2.4/ubuntu")
+    ]
+    server.run(f"printf '%s\\n' '{lines[0]}' '{lines[1]}' > /etc/apt/sources.list.d/rocm.list")
+    server.run("modprobe amdgpu; apt-get update; apt-get install -y rocm miopen-hip rocminfo=1.0.0")
+    variables = {
+        "rocm": "10.1.0",
+        "gfx": ["gfx942"],
+        "docker": True,
+        "mirrors": site.amd.mirrors,
+        "releases": site.amd.rows,
+    }
+    variables = {f"rocm_accept_{name}": value for name, value in variables.items()}
+    inventory = tmp_path / "inventory.json"
+    inventory.write_text(json.dumps({"gpus": {"hosts": {"gpu01": None}, "vars": variables}}))
+
+    def playbook(*arguments):
+        command = [Path(sys.executable).with_name("ansible-playbook"), "-i", inventory, ANSIBLE_FOLDER / "setup.yml"]
+        ssh = {"ANSIBLE_SSH_COMMON_ARGS": f"-F {site.hosts.config}", "ANSIBLE_PIPELINING": "1", "LC_ALL": "C.UTF-8"}
+        done = subprocess.run(
+            [*command, *arguments],
+            env=os.environ | ssh,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        return done.stdout + done.stderr
+
+    assert "This would remove rocm-core, /etc/apt/sources.list.d/rocm.list" in playbook()
+    assert "failed=0" in (output := playbook("-e", "rocm_accept_replace=true")), output
+    assert installed(server, "amdrocm-core-sdk10.1-gfx942") == "installed 10.1.0-3"
+    assert not installed(server, "miopen-hip").startswith("installed")
+    assert server.run("ls /etc/apt/sources.list.d").split() == ["rocm-accept-rocm.list", "rocm.list.disabled"]
+    assert server.run("su - tester -c 'docker version && rocminfo'") == "10.1.0"
+    assert "changed=0    unreachable=0    failed=0" in (output := playbook()), output
+
+
+def test_a_fleet_refuses_wrong_keys_and_stops_at_its_limit_of_failures(site, tmp_path):
+    wanted = {
+        "wrong-key": {"rocm": "10.1"},
+        "extra-key": {"rocm": "7.14"},
+        "no-release": {"driver": "99.1"},
+        "impostor": {},
+        "no-build": {"driver": "30.30.4"},
+        "healthy": {},
+        "late": {},
+    }
+    servers = {name: site.server(name) for name in wanted}
+    for name in set(servers) - {"no-build"}:
+        servers[name].run("modprobe amdgpu")
+    servers["no-build"].run(f"touch {BREAK_BUILD}; mkdir -p /opt/rocm/.info; echo 7.2.4 > /opt/rocm/.info/version")
+    targets = [site.target(name, **flags) for name, flags in wanted.items()]
+    before = {name: servers[name].run(FINGERPRINT) for name in set(servers) - {"healthy", "no-build"}}
+
+    # Only Ansible meets the changed host key, and only the inventory knows the way to the healthy host.
+    config = tmp_path / "{{ config }}"
+    config.write_text(
+        f"Host impostor\n HostKeyAlias [127.0.0.1]:{servers['late'].port}\n StrictHostKeyChecking no\nHost *\n"
+    )
+    config.write_text(config.read_text() + site.hosts.config.read_text().replace("Host healthy", "Host elsewhere"))
+    inventory = tmp_path / "inventory.ini"
+    inventory.write_text("[gpus]\nhealthy ansible_host=elsewhere rocm_accept_driver=6.4.4\nbystander\n")
+    targets = [each if each.host.name == "healthy" else replace(each, address=each.host.name) for each in targets]
+    record = tmp_path / "record"
+    settings = {
+        "mirrors": site.amd.mirrors
+        | {
+            "https://stable.repo.amd.com/rocm/gpg/packages.gpg": f"{site.amd.url}/stranger.key",
+            "https://repo.amd.com": f"{site.amd.url}/absent",
+            "https://repo.amd.com/rocm/packages-multi-arch/gpg/rocm.gpg": f"{site.amd.url}/both.key?{{{{6*7}}}}",
+        },
+        "batch_size": 6,
+        "max_failures": 4,
+        **{verb: ["sh", "-c", f'echo {verb} "$0" >> {record}', "{host}"] for verb in ("drain", "undrain")},
+    }
+    rows = {"keys": site.amd.rows["keys"] | {"multi-arch": {"fingerprint": site.amd.fingerprint}}}
+
+    outcomes = site.set_up(*targets, rows=rows, settings=settings, yes=True, inventory=inventory, ssh_config=config)
+
+    said = {outcome.host: outcome.message for outcome in outcomes}
+    assert [outcome.host for outcome in outcomes if outcome.ready] == ["healthy"], said
+    assert f"has the fingerprint {site.amd.other_fingerprint}, not {site.amd.fingerprint}" in said["wrong-key"]
+    assert site.amd.other_fingerprint in said["extra-key"] and "both.key?{{6*7}}" in said["extra-key"]
+    assert "install.no-repository" in said["no-release"]
+    assert "Host key verification failed" in said["impostor"]
+    assert "install.dkms-build" in said["no-build"] and "left drained" in said["no-build"]
+    assert said["late"].startswith("Not started")
+    assert {name: servers[name].run(FINGERPRINT) for name in before} == before
+    assert installed(servers["healthy"], "amdgpu-dkms") == ""
+    assert "bystander" not in site.log
+    *drains, last = record.read_text().splitlines()
+    assert (sorted(drains), last) == (sorted(f"drain {name}" for name in list(wanted)[:6]), "undrain healthy")
