@@ -1,5 +1,5 @@
 # Single solver steps on the device against the same steps on the CPU. Each value is the root mean square of an
-# error, over that of the right answer. docs/images.md has the healthy figures.
+# error, over that of the right answer.
 title: Caffe's solver steps, on the device and on the CPU
 notes:
   - The tolerances for Caffe's solver steps are uncalibrated on AMD hardware.
