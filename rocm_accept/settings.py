@@ -54,6 +54,7 @@ def _folder(path: Path) -> Path:
     return path
 
 
+Joined = BeforeValidator(_joined, json_schema_input_type=Scalar | list[Scalar])
 Name = Annotated[str, AfterValidator(lambda name: name.strip().lower())]
 Words = Annotated[tuple[str, ...], BeforeValidator(_words, json_schema_input_type=str | list[str | int])]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_words, json_schema_input_type=str | list[str])]
@@ -67,9 +68,7 @@ class Settings(Document):
     stack: Name = ""
     suite: Name = ""
     only: Names = ()
-    hosts: Annotated[
-        str, BeforeValidator(_joined, json_schema_input_type=str | list[str]), AfterValidator(anchored)
-    ] = ""
+    hosts: Annotated[str, Joined, AfterValidator(anchored)] = ""
     ssh_config: File | None = None
     gpus: Words = ()
     driver: str = ""
@@ -100,7 +99,7 @@ class Settings(Document):
     label: str = ""
     repeat: int | None = Field(None, ge=1, le=1000)
     seed: int = Field(1, ge=0, lt=2**30)
-    parameters: dict[Name, dict[str, Scalar]] = Field(default_factory=dict)
+    parameters: dict[Name, dict[str, Annotated[Scalar, Joined]]] = Field(default_factory=dict)
     duration: Seconds | None = None
     baseline: Folder | None = None
     tolerance: str | None = None

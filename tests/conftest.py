@@ -8,6 +8,10 @@ import pytest
 pytest.register_assert_rewrite("tests.rigs")
 pytest_plugins = [f"tests.rigs.{path.stem}" for path in sorted(Path(__file__).with_name("rigs").glob("[a-z]*.py"))]
 
+# One thread for each job, since the tests already run side by side.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 SERVICE_FIXTURES = {"engine", "browser", "slurm"}
 
 
@@ -16,6 +20,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if SERVICE_FIXTURES & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+    # Long tests first, so that the workers finish together.
+    items.sort(key=lambda item: (not item.get_closest_marker("longest"), not item.get_closest_marker("slow")))
 
 
 @pytest.fixture(autouse=True)

@@ -36,6 +36,7 @@ from rocm_accept.settings import Settings
 from rocm_accept.stacks.native import NativeLauncher
 from rocm_accept.stacks.preparation import ReadyStack, make_ready
 from rocm_accept.validators.documents import as_number
+from rocm_accept.validators.model import Outcome
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,7 @@ class HostRun:
             self._run_job(job, stack)
         result = judge_job(self.run, self.plan, self.place.machine, job)
         if new:
-            blocking = [finding.id for finding in result.findings if finding.blocks]
+            blocking = [f.id for f in sorted(result.findings, key=lambda f: f.outcome is not Outcome.FAIL) if f.blocks]
             outcome = f"did not pass ({', '.join(blocking[:3])})" if blocking else "passed"
             note(f"{job.title}: {outcome} in {time.time() - started:.0f} s")
         return result

@@ -16,7 +16,7 @@ from rocm_accept.validators.model import Finding
 from rocm_accept.workloads.library import Library
 
 
-def judge_run(folder: Path, expect_dir: Path | None = None, waivers: Path | None = None) -> RunResult:
+def judge_run(folder: Path | str, expect_dir: Path | None = None, waivers: Path | None = None) -> RunResult:
     """It walks the plan, not the logs, so a job that left nothing cannot pass."""
     root = Path(folder).absolute()
     plan = read_plan(root)

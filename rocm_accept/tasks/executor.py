@@ -1,5 +1,6 @@
 """Sees every task before the first one runs: merges their flags, and is the one error boundary."""
 
+import io
 import os
 import signal
 import sys
@@ -29,6 +30,9 @@ class Executor(invoke.executor.Executor):
     def execute(self, *tasks: Any) -> dict[Any, Any]:
         # Invoke switches the bytecode cache off, which would slow every start from a checkout.
         sys.dont_write_bytecode = bool(os.environ.get("PYTHONDONTWRITEBYTECODE"))
+        # A log's text may hold characters that the terminal's encoding lacks.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
         previous = signal.signal(signal.SIGTERM, _terminate)
         try:
             return super().execute(*tasks)

@@ -1,14 +1,17 @@
 """The form of a workload's YAML file, the same for built-in workloads and a site's own."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, WithJsonSchema, model_validator
 
 from rocm_accept.validators.documents import Document
 from rocm_accept.validators.expectations import Expectation
 from rocm_accept.validators.model import Scalar
 from rocm_accept.validators.patterns import Patterns
 from rocm_accept.validators.readers import Reader, reader_named
+
+# A number, or a template that gives one.
+Seconds = Annotated[str, WithJsonSchema({"type": ["number", "string"]})]
 
 
 class Program(Document):
@@ -43,8 +46,8 @@ class Workload(Document):
     data: tuple[str, ...] = ()
     # Input name to the parameter that names a file or folder of the user's.
     files: dict[str, str] = Field(default_factory=dict)
-    time_limit: str = "3600"
-    silence_limit: str = "600"
+    time_limit: Seconds = "3600"
+    silence_limit: Seconds = "600"
     needs_gpu: bool = False
     min_gpus: int = Field(0, ge=0)
     # Built with hipcc where it runs, so it also tries the host's own ROCm.

@@ -33,7 +33,6 @@ SelectType=select/cons_tres
 SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0
 PreemptType=preempt/partition_prio
 PreemptMode=CANCEL
-ReturnToService=2
 GresTypes=gpu
 NodeName=n1 NodeHostname={machine} NodeAddr=127.0.0.1 Port={ports[1]} CPUs=2 RealMemory=4000 Gres=gpu:2
 NodeName=n2 NodeHostname={machine} NodeAddr=127.0.0.1 Port={ports[2]} CPUs=2 RealMemory=4000
