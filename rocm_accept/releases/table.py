@@ -64,16 +64,16 @@ class Rocm(Document):
     driver: str = ""
     systems: tuple[str, ...] = ()
     gpus: tuple[str, ...] = ()
-    images: dict[Version, str] = {}
+    images: dict[Version, str] = Field(default_factory=dict)
 
 
 class Table(Document):
-    keys: dict[str, Key] = {}
-    layouts: dict[str, Layout] = {}
-    systems: dict[str, System] = {}
-    gpus: dict[str, GpuRow] = {}
-    drivers: dict[Series, Driver] = {}
-    rocm: dict[Series, Rocm] = {}
+    keys: dict[str, Key] = Field(default_factory=dict)
+    layouts: dict[str, Layout] = Field(default_factory=dict)
+    systems: dict[str, System] = Field(default_factory=dict)
+    gpus: dict[str, GpuRow] = Field(default_factory=dict)
+    drivers: dict[Series, Driver] = Field(default_factory=dict)
+    rocm: dict[Series, Rocm] = Field(default_factory=dict)
 
     def image(self, release: str) -> str:
         """The rocm/pytorch image with this release (for a series, with its newest); empty if none is known."""
