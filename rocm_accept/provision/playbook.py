@@ -133,6 +133,8 @@ def _environment(scratch: Path, options: Options) -> dict[str, str]:
         "ANSIBLE_SSH_ARGS": shlex.join([*ssh, "-o", "ControlPersist=30"]),
         "ANSIBLE_SSH_CONTROL_PATH_DIR": str(scratch),
         "ANSIBLE_PIPELINING": "1",
+        # The default of ten seconds, which also covers sudo's answer, is too short for a busy host.
+        "ANSIBLE_TIMEOUT": "60",
         "ANSIBLE_PYTHON_INTERPRETER": "auto_silent",
         "ANSIBLE_CALLBACK_RESULT_FORMAT": "yaml",
         "ANSIBLE_DISPLAY_SKIPPED_HOSTS": "0",
@@ -170,7 +172,8 @@ class _Follower:
 
 
 def _said(result: Mapping[str, Any]) -> list[str]:
-    failed = next((item for item in result.get("results", ()) if isinstance(item, dict) and item.get("failed")), result)
+    items = [item for item in result.get("results", ()) if isinstance(item, dict)]
+    failed = next((item for item in items if item.get("failed") or item.get("unreachable")), result)
     texts = [failed.get(key) for key in ("stdout", "stderr", "module_stdout", "module_stderr")]
     # The message of a failed program only repeats its command and its output.
     said = [text for text in texts if text] or [failed.get("msg", ""), *failed.get("failures", ())]

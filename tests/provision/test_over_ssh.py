@@ -124,7 +124,8 @@ def test_the_playbook_alone_moves_a_server_from_amds_old_layout_to_the_new(site,
     inventory.write_text(json.dumps({"gpus": {"hosts": {"gpu01": None}, "vars": variables}}))
 
     def playbook(*arguments):
-        command = [Path(sys.executable).with_name("ansible-playbook"), "-i", inventory, ANSIBLE_FOLDER / "setup.yml"]
+        program = Path(sys.executable).with_name("ansible-playbook")
+        command = [program, "--timeout=60", "-i", inventory, ANSIBLE_FOLDER / "setup.yml"]
         ssh = {"ANSIBLE_SSH_COMMON_ARGS": f"-F {site.hosts.config}", "ANSIBLE_PIPELINING": "1", "LC_ALL": "C.UTF-8"}
         done = subprocess.run(
             [*command, *arguments],

@@ -34,3 +34,11 @@
     name: "{{ rocm_driver_packages }}"
     fail_on_autoremove: true
     lock_timeout: "{{ rocm_accept_lock_timeout }}"
+
+# apt counts a package whose build has failed as installed. This fails with the reason, if there still is one.
+- name: Finish building the driver
+  when: rocm_accept_driver_missing and rocm_accept_driver_kept | length > 0
+  ansible.builtin.command: dpkg --force-confdef --force-confold --configure --pending
+  environment:
+    DEBIAN_FRONTEND: noninteractive
+  changed_when: true

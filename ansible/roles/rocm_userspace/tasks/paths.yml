@@ -4,6 +4,14 @@
     name: rocm_accept
     tasks_from: look.yml
 
+# apt counts a package whose own script has failed as installed. This fails with the reason, if there still is one.
+- name: Finish configuring ROCm
+  when: "'interrupted' in rocm_accept_state"
+  ansible.builtin.command: dpkg --force-confdef --force-confold --configure --pending
+  environment:
+    DEBIAN_FRONTEND: noninteractive
+  changed_when: true
+
 - name: Check that ROCm is the one asked for
   ansible.builtin.assert:
     that: rocm_accept_rocm_kept | length > 0 and rocm_accept_rocm_gone | length == 0 and 'miopen' in rocm_accept_state
