@@ -3,8 +3,8 @@
     python benchmarks/operator_timing.py
     python benchmarks/operator_timing.py --device gpu --shape large --budget 1
 
-The two take turns on the same launch, and each keeps the middle one of its turns, so that the machine's drift falls
-on both alike.
+The two take turns on the same launch, so that the machine's drift falls on both alike. Of the nine pairs of medians,
+the one with the middle ratio is shown.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from rocm_accept.payload.operators.operator import catalogue
 from rocm_accept.payload.operators.selection import select
 from rocm_accept.payload.operators.timing import measure, timed
 
-TURNS, SHORTEST, ALLOWED = 5, 1e-3, 0.1
+TURNS, SHORTEST, ALLOWED = 9, 1e-3, 0.1
 
 
 def medians(launch: Launch, device: torch.device, budget: float) -> tuple[float, float]:
@@ -31,7 +31,7 @@ def medians(launch: Launch, device: torch.device, budget: float) -> tuple[float,
         (measure(launch, device, budget).median, timer.blocked_autorange(min_run_time=budget).median)
         for _ in range(TURNS)
     ]
-    return statistics.median(ours for ours, _ in turns), statistics.median(theirs for _, theirs in turns)
+    return sorted(turns, key=lambda pair: pair[0] / pair[1])[TURNS // 2]
 
 
 def main() -> int:
@@ -60,7 +60,8 @@ def main() -> int:
             )
     within = sum(gap <= ALLOWED for gap in gaps)
     print(
-        f"{within} of {len(gaps)} within {ALLOWED:.0%}; median gap {statistics.median(gaps):.1%}, largest {max(gaps):.1%}"
+        f"{within} of {len(gaps)} within {ALLOWED:.0%}; "
+        f"median gap {statistics.median(gaps):.1%}, largest {max(gaps):.1%}"
     )
     return 0 if within == len(gaps) else 1
 

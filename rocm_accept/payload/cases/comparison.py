@@ -26,7 +26,9 @@ class Answer:
     @cached_property
     def floor(self) -> float:
         """An element that is small because its terms cancel still carries the rounding errors of typical terms."""
-        rms = float(np.linalg.norm(self.values.reshape(-1))) / math.sqrt(self.values.size)
+        flat = self.values.reshape(-1)
+        # Not through BLAS, whose threads would then spin on the cores that PyTorch's need.
+        rms = math.sqrt(np.einsum("i,i", flat, flat) / flat.size)
         return max(0.0 if self.exact else rms, torch.finfo(self.dtype).tiny)
 
 

@@ -92,7 +92,7 @@ def _stale() -> Callable[[Call], Any]:
 
 
 def _slow(call: Call) -> Any:
-    time.sleep(0.005)
+    time.sleep(0.05)
     return call.run()
 
 

@@ -1,5 +1,6 @@
 """Checks and times one operator, in one shape and precision."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -81,8 +82,10 @@ class Bench:
             # Again, now that the device is warm and the library has settled on a kernel.
             tally.check((trial.start() if trial.changes_inputs else launch)(), trial)
         tally.report(labels)
-        row = labels | {"error": float(f"{tally.worst.tolerances:.3g}") if tally.worst.tolerances < 1e300 else None}
-        if tally.worst.tolerances > self.limit:
+        error = tally.worst.tolerances
+        # JSON has no infinity.
+        row: Row = {**labels, "error": _rounded(error) if math.isfinite(error) else None}
+        if error > self.limit:
             return row | {"status": "wrong", "detail": tally.worst.detail}
         figures: Row = {
             "runs": timing.runs,
@@ -95,7 +98,7 @@ class Bench:
         key, work = _work(choice, name, case, moved)
         figures[key] = _rounded(work / timing.median / 1e9)
         _report(labels, _rounded(timing.median * 1e3), figures)
-        return row | {"status": "right", "median": _rounded(timing.median * 1e3)} | figures
+        return {**row, "status": "right", "median": _rounded(timing.median * 1e3), **figures}
 
     def _evidence(self, choice: Choice, case: Case | Update, tally: Tally, launch: Callable[[], object]) -> None:
         if choice.operator.category != "copy" and tally.places != {self.device}:

@@ -68,7 +68,7 @@ def peak_memory(launch: Callable[[], object], device: torch.device) -> int:
         launch()
         return torch.cuda.max_memory_allocated(device) - before
     # The CPU's allocator keeps no statistics, but tells the profiler of each allocation.
-    with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile:  # type: ignore[no-untyped-call]
+    with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile:
         launch()
     events = sorted(profile.kineto_results.events(), key=lambda event: event.start_ns())
     return max(itertools.accumulate((event.nbytes() for event in events if event.name() == "[memory]"), initial=0))

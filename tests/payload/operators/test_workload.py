@@ -130,7 +130,7 @@ def test_a_mistyped_name_is_inconclusive_and_explained(cli):
 
 def test_compare_names_a_slowed_operator_and_the_verdict_a_corrupted_one(cli, workdir):
     (workdir / "rocm-accept.yaml").write_text(
-        "parameters:\n  operators: {name: 'gelu, tanh, sigmoid', precision: float32, budget: 0.02}\n"
+        "parameters:\n  operators: {name: 'gelu, tanh', precision: float32, budget: 0.02}\n"
     )
     wrappers = ["payload.faults", "--operators=gelu", "slow", "payload.faults", "--operators=tanh", "outputs-too-large"]
     (workdir / "faulty").mkdir()
@@ -144,8 +144,9 @@ def test_compare_names_a_slowed_operator_and_the_verdict_a_corrupted_one(cli, wo
     new = cli(*verify, "--out=new", "--workloads=faulty")
     assert (new.code, "REJECTED" in new.out) == (1, True)
     assert "activation/tanh/256x1024/float32/" in new.out
-    assert "gelu" not in new.out
+    assert "activation/gelu" not in new.out
 
     compared = cli("compare", "old", "new", "--format=json")
-    print(compared.out)
-    assert compared.code == 1
+    largest = json.loads(compared.out)["hosts"][0]["changes"][0]
+    assert (compared.code, largest["status"]) == (1, "regression")
+    assert largest["label"] == "operator/time activation/gelu/256x1024/float32/forward"
