@@ -67,7 +67,7 @@ def telemetry_plots(hosts: Sequence[HostResult]) -> Iterator[tuple[str, list[Plo
 
 def _over_time(jobs: Sequence[JobResult], metrics: dict[str, str]) -> list[Plot]:
     timed: list[tuple[float, str, Sample]] = [
-        (sample.timestamp, gpu_of(job, sample) or "device", sample)
+        (sample.timestamp, gpu_of(job, sample) or f"rank {sample.metadata.get('gpu', 0)}", sample)
         for job in jobs
         for sample in job.samples
         if sample.metric in metrics

@@ -44,6 +44,14 @@ def test_other_pass_marks_give_another_verdict_beside_the_original(cli, moved, w
     assert json.loads((moved / "run.json").read_text())["verdict"] == "ACCEPTED"
 
 
+@pytest.mark.parametrize(("model", "code"), [("MI300X", 1), ("MI210", 0)])
+def test_a_speed_floor_holds_for_its_gpu_model_only(cli, moved, workdir, model, code):
+    floor = f"{{id: speed, metric: train/speed, at_least: 2000, when: {{gpu_model: {{matches: {model}}}}}}}"
+    (workdir / "floors").mkdir()
+    (workdir / "floors/training.yaml").write_text(f"{EXPECTATION}  - {floor}\n")
+    assert cli("report", moved, "--expect", "floors").code == code
+
+
 def test_altered_evidence_is_called_out(cli, runs, workdir):
     copy = shutil.copytree(runs / "first", workdir / "copy")
     (log,) = copy.glob("logs/*/output.log")
