@@ -72,7 +72,8 @@ def pci_address(device: torch.device) -> str | None:
     gpu = torch.cuda.get_device_properties(device)
     if not hasattr(gpu, "pci_bus_id"):
         return None
-    return f"{gpu.pci_domain_id:04x}:{gpu.pci_bus_id:02x}:{gpu.pci_device_id:02x}.0"
+    domain, bus, slot = (getattr(gpu, f"pci_{part}_id") for part in ("domain", "bus", "device"))
+    return f"{domain:04x}:{bus:02x}:{slot:02x}.0"
 
 
 def evidence(*results: torch.Tensor) -> dict[str, emit.Scalar]:
