@@ -16,9 +16,9 @@ rocm_repository_release: >-
      else rocm_repository_kept[0][3] if rocm_repository_kept
      else rocm_repository_row.newest | default(rocm_repository_series) }}
 rocm_repository_numbers: "{{ (rocm_repository_release.split('.') + ['0'])[:3] | map('int') }}"
-# The number by which the driver's packages name their release: 60204, 30200100.
+# A pattern for the number by which the driver's packages name their release: 60204, 30200100.
 rocm_repository_stamp: >-
-  {{ '%d%02d%02d' | format(*rocm_repository_numbers) ~ ('??' if rocm_repository_numbers[0] > 9 else '') }}
+  {{ '%d%02d%02d' | format(*rocm_repository_numbers) ~ ('..' if rocm_repository_numbers[0] > 9 else '') }}
 
 rocm_repository_suite: >-
   {{ rocm_repository_layout.suite | default('{suite}') | replace('{suite}',
