@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
-from ruamel.yaml import YAML, CommentedMap
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
 
 from rocm_accept.errors import InputError
 from rocm_accept.validators.documents import Document, Number, as_number, load_document

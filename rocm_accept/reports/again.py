@@ -67,10 +67,16 @@ def _runs_under(folder: Path) -> Iterator[Path]:
         # A folder that cannot be read may hold the one failure.
         raise InputError(f"{error.filename}: {error.strerror}")
 
+    seen = set()
     for parent, children, _ in os.walk(folder, onerror=refuse, followlinks=True):
-        if _is_run(Path(parent)):
+        # A link such as `latest` leads to a run a second time.
+        real = Path(parent).resolve()
+        if real in seen:
+            children.clear()
+        elif _is_run(real):
             children.clear()
             yield Path(parent)
+        seen.add(real)
 
 
 def _original(folder: Path) -> str:

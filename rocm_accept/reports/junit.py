@@ -18,7 +18,8 @@ def findings_xml(suites: Mapping[str, Sequence[Finding]]) -> str:
 
 def document(suites: Iterable[TestSuite]) -> str:
     # Suite by suite: the tree of a whole fleet would take ten times the memory of its text.
-    body = "\n".join(each.tostring().decode().rpartition("?>")[2].strip() for each in suites)
+    texts = (each.tostring().decode() for each in suites)  # type: ignore[no-untyped-call]
+    body = "\n".join(text.rpartition("?>")[2].strip() for text in texts)
     return f'<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="rocm-accept">\n{body}\n</testsuites>\n'
 
 
@@ -44,6 +45,7 @@ def _case(check: str, classname: str, seconds: float, entries: Sequence[Entry]) 
     findings = [finding for _, finding, _ in notable]
     blocking = sorted((each for each in findings if each.blocks), key=lambda each: each.outcome is not Outcome.FAIL)
     skipped = [each for each in findings if each.waiver or each.outcome is Outcome.NOT_APPLICABLE]
+    result: Failure | Error | Skipped
     if blocking:
         kind = Failure if blocking[0].outcome is Outcome.FAIL else Error
         result = kind(one_line(blocking[0].summary), one_line(check))

@@ -86,6 +86,13 @@ def test_a_folder_of_runs_is_signed_off(cli, runs, workdir):
     assert "<mark><b>" in page
 
 
+def test_linked_runs_count_once(cli, runs, workdir):
+    (workdir / "all").mkdir()
+    for name, target in {"second": runs / "repaired", "latest": runs / "repaired", "loop": workdir / "all"}.items():
+        (workdir / "all" / name).symlink_to(target)
+    assert "Signed off from 1 run " in cli("report", "all").out
+
+
 def test_a_listed_host_with_no_run_keeps_the_sign_off_open(cli, runs, workdir):
     assert cli("report", runs, "--hosts", "gpu[01-03]", "--out", "signed").code == 2
     assert (workdir / "signed/hosts-inconclusive.txt").read_text() == "gpu03\n"
