@@ -31,9 +31,7 @@ def control_problems(run: RunResult) -> Iterator[str]:
     """If the healthy run does not pass, a failure over a fault proves nothing."""
     for host in run.hosts:
         controls = _jobs(host, CONTROL)
-        if host.plan.stack and host.plan.stack.family != "pytorch":
-            yield f"{host.name}: faults are injected beneath PyTorch; use --stack pytorch or --stack cpu"
-        elif not controls:
+        if not controls:
             yield f"{host.name}: {host.plan.problem or 'the run with no fault did not take place'}"
         for job in controls:
             for finding in [finding for finding in job.findings if finding.blocks][:1]:

@@ -6,6 +6,9 @@ from pathlib import Path
 
 from rocm_accept.drills.catalogue import Drill
 from rocm_accept.errors import InputError
+from rocm_accept.runs.request import read_request
+from rocm_accept.runs.targets import Target
+from rocm_accept.runs.verify import planned
 from rocm_accept.settings import Settings
 from rocm_accept.workloads.commands import parameters_of
 from rocm_accept.workloads.library import load_library, yaml_files
@@ -40,6 +43,16 @@ def staged(settings: Settings, drills: Sequence[Drill], folder: Path) -> Setting
             **dict.fromkeys(("waivers", "baseline", "repeat", "resume")),
         }
     )
+
+
+def require_pytorch(settings: Settings) -> None:
+    """Before a Caffe image is built for nothing. A Slurm node cannot be looked at before its job starts."""
+    if settings.slurm:
+        return
+    with planned(read_request(settings)) as targets:
+        for host, target in targets.items():
+            if isinstance(target, Target) and target.place.stack.family != "pytorch":
+                raise InputError(f"{host}: a drill injects its faults beneath PyTorch; use --stack pytorch or cpu")
 
 
 def _variant(subject: Workload, settings: Settings, drill: Drill | None) -> Workload:

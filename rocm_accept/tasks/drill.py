@@ -22,7 +22,7 @@ def drill(settings: "Settings", faults: str = "") -> None:
     from rocm_accept.drills.catalogue import chosen
     from rocm_accept.drills.scoring import Score, attempts, control_problems
     from rocm_accept.drills.show import print_attempts
-    from rocm_accept.drills.staging import staged
+    from rocm_accept.drills.staging import require_pytorch, staged
     from rocm_accept.errors import NotReady
     from rocm_accept.runs.preview import print_plan
     from rocm_accept.runs.verify import verify_run
@@ -30,6 +30,7 @@ def drill(settings: "Settings", faults: str = "") -> None:
     drills = chosen(faults.lower().replace(",", " ").split())
     with tempfile.TemporaryDirectory() as folder:
         settings = staged(settings, drills, Path(folder))
+        require_pytorch(settings)
         if settings.dry_run:
             print_plan(settings)
             return

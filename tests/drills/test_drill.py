@@ -54,6 +54,12 @@ def test_an_unknown_fault_is_named(cli):
     assert "did you mean dead-channel?" in called.err
 
 
+def test_a_caffe_stack_is_refused_before_anything_is_built(cli, workdir):
+    called = cli("drill", "--stack=caffe-cpu")
+    assert (called.code, list(workdir.iterdir())) == (2, [])
+    assert "use --stack pytorch or cpu" in " ".join(called.err.split())
+
+
 @pytest.mark.slow
 def test_every_fault_is_caught_and_nothing_is_accepted(cli, workdir):
     called = cli("drill", "--stack=cpu", "--out=run")
