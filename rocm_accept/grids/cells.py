@@ -1,0 +1,115 @@
+"""Cells, each checked against the stacks and workloads that there are, and with the pass marks that suit it."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from rocm_accept.errors import InputError
+from rocm_accept.grids.matrix import Point, expand, shown
+from rocm_accept.grids.records import Cell
+from rocm_accept.grids.schema import SETTINGS, Sweep, tidy_names
+from rocm_accept.runs.job import folder_name
+from rocm_accept.settings import Settings
+from rocm_accept.stacks.definitions import DEFAULT, load_stacks
+from rocm_accept.validators.conditions import holds
+from rocm_accept.validators.documents import suggest, validate
+from rocm_accept.validators.expectations import Expectation
+from rocm_accept.validators.model import Scalar
+from rocm_accept.workloads.commands import parameters_of
+from rocm_accept.workloads.library import Library
+
+EXPERIMENT = Expectation(
+    checks=[], notes=["No pass mark was set for this recipe, so a pass says only that it ran to its end."]
+)
+
+
+@dataclass(frozen=True)
+class Flags:
+    """What the command line gives. It beats a sweep's shared values, and may not touch those that vary."""
+
+    settings: Mapping[str, Scalar]
+    parameters: Mapping[str, Mapping[str, Scalar]]
+
+
+def with_settings(settings: Settings, changes: Mapping[str, object], source: str) -> Settings:
+    return validate({name: getattr(settings, name) for name in settings.model_fields_set} | changes, Settings, source)
+
+
+class CellMaker:
+    def __init__(self, settings: Settings, library: Library, flags: Flags, source: str) -> None:
+        self.settings, self.library, self.flags, self.source = settings, library, flags, source
+        self.stacks = load_stacks(settings.stacks)
+
+    def cells(self, sweep: Sweep) -> tuple[Cell, ...]:
+        varying = {*sweep.matrix, *(name for values in sweep.include for name in values)}
+        varying |= {name for override in sweep.overrides for name in override.set}
+        typed = [*self.flags.settings, *(name for values in self.flags.parameters.values() for name in values)]
+        if clash := sorted(varying & tidy_names(dict.fromkeys(typed)).keys()):
+            raise InputError(f"{self.source}{clash[0]} differs between the cells, so no flag can set it for all")
+        shared = sweep.shared | {name: value for name, value in self.flags.settings.items() if name in SETTINGS}
+        return _named([self._cell(point) for point in expand(sweep.model_copy(update={"shared": shared}), self.source)])
+
+    def _cell(self, point: Point) -> Cell:
+        values = dict(point.values)
+        name = str(values.pop("workload", "")).lower()
+        if name not in self.library.workloads:
+            what = f"there is no workload {name!r}" if name else "name a workload under shared or matrix"
+            raise InputError(f"{self.source}workload: {what}; {suggest(name, self.library.workloads)}")
+        own = {key: values.pop(key) for key in SETTINGS if key in values}
+        settings = with_settings(self.settings, own, self.source.rstrip(": ."))
+        stack = settings.stack or DEFAULT
+        if stack not in self.stacks:
+            raise InputError(f"{self.source}stack: there is no stack {stack!r}; {suggest(stack, self.stacks)}")
+        workload = self.library.workloads[name]
+        program = workload.program(self.stacks[stack].family)
+        if not program and settings.stack:
+            raise InputError(f"{self.source}workload: {name} has no program for the stack {stack}; exclude that cell")
+        program = program or next(iter(workload.programs.values()))
+        changes = tidy_names(self.settings.parameters.get(name, {})) | values
+        changes |= tidy_names(self.flags.parameters.get(name, {}))
+        known = [*workload.parameters, *program.parameters]
+        for key in [key for key in changes if key not in known]:
+            hint = "use seeds" if key == "seed" else suggest(key, [*known, *SETTINGS])
+            raise InputError(f"{self.source}{key} is neither a setting of a cell nor a parameter of {name}; {hint}")
+        try:
+            recipe = parameters_of(name, workload, program, changes)
+        except InputError as error:
+            raise InputError(f"{self.source}{error}") from None
+        changed = {key: recipe[key] for key in changes}
+        marks = _marks(point, self.library.expectation(name, program), changed)
+        return Cell("", "", name, {key: _plain(getattr(settings, key)) for key in own}, changed, recipe, marks)
+
+
+def _plain(value: Scalar | tuple[str, ...]) -> Scalar:
+    return ",".join(value) if isinstance(value, tuple) else value
+
+
+def _marks(point: Point, standard: Expectation, changed: Mapping[str, Scalar]) -> str:
+    """The text of an expectation, or none where the workload's own holds."""
+    if point.checks is not None:
+        marks = validate({"checks": point.checks}, Expectation, "checks") if point.checks else EXPERIMENT
+    elif any(not holds(key, standard.recipe[key], value) for key, value in changed.items() if key in standard.recipe):
+        marks = EXPERIMENT
+    elif standard.recipe and changed.get("stop_loss"):
+        # It stops before the iteration that the mark is for.
+        marks = EXPERIMENT
+    else:
+        return ""
+    return marks.model_dump_json(by_alias=True, exclude_defaults=True, indent=1)
+
+
+def _named(cells: Sequence[Cell]) -> tuple[Cell, ...]:
+    """The name shows what differs between cells. The id depends on this cell alone."""
+    described = [{"workload": cell.workload, **cell.settings, **cell.parameters} for cell in cells]
+    keys = dict.fromkeys(key for values in described for key in values)
+    varying = [key for key in keys if key != "workload" and len({values.get(key) for values in described}) > 1]
+    named: dict[str, Cell] = {}
+    for cell, values in zip(cells, described, strict=True):
+        name = " ".join([cell.workload, *(f"{key}={shown(key, values[key])}" for key in varying if key in values)])
+        digest = hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:10]
+        key = f"{folder_name(cell.workload)}-{digest}"
+        if key in named:
+            raise InputError(f"the cell {name} is given twice; repetitions runs a cell more than once")
+        named[key] = replace(cell, id=key, name=name)
+    return tuple(named.values())

@@ -1,0 +1,131 @@
+"""From a run folder to its rows. The run is judged from its evidence; what run.json says has no part in it."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+
+from rocm_accept.errors import InputError
+from rocm_accept.grids.figures import curve_of, ending_of, figures_of
+from rocm_accept.grids.records import Model
+from rocm_accept.grids.rows import Ending, Kind, Place, Row, kind_of
+from rocm_accept.hosts.names import narrowed
+from rocm_accept.runs.folder import COMMAND, RunFolder
+from rocm_accept.runs.judge import judge_run
+from rocm_accept.runs.results import HostResult, JobResult, RunResult
+from rocm_accept.validators.model import Finding, Outcome, Scalar
+
+_TAKEN_OVER = (
+    *("stack", "rocm", "image", "native", "apptainer", "slurm", "partition", "account", "reservation", "time", "gres"),
+    *("data_dir", "allow_unverified_data", "bundle", "ssh_config"),
+)
+
+
+def read_rows(folder: Path) -> list[Row]:
+    """Never none, whatever state the folder is in."""
+    try:
+        run = judge_run(folder)
+        rows = [row for host in run.hosts for row in _host_rows(run, host)]
+    except (InputError, OSError) as error:
+        return [Row(str(folder), Ending.DAMAGED, str(error))]
+    except Exception as error:
+        # Records that are each well formed can contradict each other in any way, and one run must not cost the rest.
+        return [Row(str(folder), Ending.DAMAGED, f"its records cannot be judged: {error!r}")]
+    return rows or [Row(str(folder), Ending.DAMAGED, "its plan names no host")]
+
+
+def _host_rows(run: RunResult, host: HostResult) -> list[Row]:
+    if host.jobs:
+        return [_job_row(run, host, job) for job in host.jobs]
+    damaged = any(finding.id == "evidence.altered" for finding in host.findings)
+    reasons = [f"{name}: {why}" for name, why in host.plan.not_applicable.items() if name in _only(run)]
+    row = Row(
+        str(run.folder),
+        Ending.DAMAGED if damaged else Ending.NOT_RUN,
+        "; ".join(reasons) or _problem([finding for finding in host.findings if finding.blocks]),
+        verdict=host.verdict,
+        workload=",".join(_only(run)),
+        place=_place(run, host, None),
+    )
+    return [replace(row, cell=_cell(run, row))]
+
+
+def _only(run: RunResult) -> list[str]:
+    return list(run.plan.settings.get("only", ()))
+
+
+def _job_row(run: RunResult, host: HostResult, result: JobResult) -> Row:
+    job, record = result.job, result.ending
+    blocking = [finding for finding in (*result.findings, *host.findings) if finding.blocks]
+    ending = ending_of(result, record is not None or (RunFolder(run.folder).job(job) / COMMAND).exists())
+    kind = kind_of(job.parameters, "checkpoint" in result.facts and "checkpoint" not in job.parameters)
+    timed = record if ending is not Ending.DAMAGED else None
+    checks = run.expectations[job.workload].checks
+    row = Row(
+        str(run.folder),
+        ending,
+        _problem(blocking),
+        passed=record is not None and not blocking,
+        verdict=host.verdict,
+        kind=kind,
+        workload=job.workload,
+        job=job.id,
+        repetition=job.repetition,
+        seed=job.seed,
+        attempt=job.attempt,
+        place=_place(run, host, result),
+        checks="; ".join(f"{check.id} {check.describe()}".strip() for check in checks) or "none",
+        started=timed.started if timed else None,
+        seconds=round(timed.finished - timed.started, 3) if timed else None,
+        parameters=job.parameters,
+        figures=figures_of(result.samples, kind),
+        curve=curve_of(result.samples),
+    )
+    name = _cell(run, row)
+    return replace(row, cell=name, test=name if kind is Kind.TEST else "", model=_model(run, host, result, name))
+
+
+def _problem(blocking: list[Finding]) -> str:
+    worst = min(blocking, key=lambda finding: finding.outcome is not Outcome.FAIL, default=None)
+    return f"{worst.id}: {worst.summary}" if worst else ""
+
+
+def _place(run: RunResult, host: HostResult, result: JobResult | None) -> Place:
+    asked, stack = run.plan.settings, host.plan.stack
+    gpus = result.job.gpus if result else host.plan.gpus
+    return Place(
+        host.name,
+        ",".join(gpus),
+        ", ".join(sorted({gpu.model for gpu in host.machine.gpus if gpu.id in gpus})),
+        result.job.stack if result else str(asked.get("stack", "")),
+        str((result and result.facts.get("rocm_version")) or host.userspace or asked.get("rocm", "")),
+        host.machine.driver if gpus else "",
+        stack.image if stack else "",
+    )
+
+
+def _cell(run: RunResult, row: Row) -> str:
+    """Outside a grid, the repetitions of a cell are the jobs with the same settings, software and host."""
+    place, changed = row.place, run.plan.settings.get("parameters", {}).get(row.workload, {})
+    values = {"host": place.host, "stack": place.stack, "rocm": place.rocm, "driver": place.driver}
+    values |= {"image": place.image, "duration": run.plan.settings.get("duration", "")}
+    values |= {name: row.parameters.get(name, changed[name]) for name in sorted(changed) if name != "checkpoint"}
+    words = [row.workload, *(f"{name}={value}" for name, value in values.items() if value != "")]
+    return " ".join([*words, *["(drill)"] * run.plan.drill]).strip()
+
+
+def _model(run: RunResult, host: HostResult, result: JobResult, cell: str) -> Model | None:
+    """A damaged job has no facts, so its checkpoint is never tested."""
+    job, file, asked = result.job, str(result.facts.get("checkpoint")), run.plan.settings
+    if not result.ending or file not in result.ending.checksums or "checkpoint" in job.parameters:
+        return None
+    settings: dict[str, Scalar] = {name: asked[name] for name in _TAKEN_OVER if name in asked}
+    remote = asked.get("hosts") or asked.get("slurm")
+    settings["hosts"] = narrowed(asked.get("hosts", ""), job.host) if remote else ""
+    # Another Slurm job may be granted another GPU.
+    settings["gpus"] = "" if asked.get("slurm") else ",".join(job.gpus)
+    # The built-in trainings are named after their data.
+    sets = host.plan.data
+    data = sets[0].name if len(sets) == 1 and _only(run) == [job.workload] else job.workload
+    digest = hashlib.sha256(f"{run.plan.id} {job.id}".encode()).hexdigest()[:6]
+    path = RunFolder(run.folder).job(job) / file
+    return Model(f"{run.folder.name[:80]}-{digest}", cell, str(path), data, job.seed, settings)

@@ -1,0 +1,97 @@
+"""A grid's plan, and where things lie in its folder."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from rocm_accept.errors import InputError
+from rocm_accept.runs.folder import read_record
+from rocm_accept.runs.records import FORMAT_VERSION, Plan
+from rocm_accept.validators.model import Scalar
+
+# The settings that name a site's files, and the names of the grid's copies. Editing an original changes no later run.
+COPIES = {"workloads": "workloads", "expect": "expected", "waivers": "waivers.yaml", "expect_host": "host.yaml"}
+
+
+@dataclass(frozen=True)
+class Cell:
+    id: str
+    name: str
+    workload: str
+    settings: Mapping[str, Scalar]
+    # Those that the grid changes, and all of them.
+    parameters: Mapping[str, Scalar]
+    recipe: Mapping[str, Scalar]
+    # An expectation's text, where the workload's own does not hold.
+    marks: str = ""
+
+
+@dataclass(frozen=True)
+class Model:
+    """A checkpoint that matches its checksum, and what a test takes over from its training."""
+
+    name: str
+    cell: str
+    checkpoint: str
+    data: str
+    seed: int
+    settings: Mapping[str, Scalar]
+
+
+@dataclass(frozen=True)
+class GridPlan:
+    """Written before anything runs. Every run of the grid follows from it and from the models that it trains."""
+
+    # As for a run: the settings that all cells share, and the checksums of the copied files.
+    common: Plan
+    cells: tuple[Cell, ...]
+    # One for each repetition.
+    seeds: tuple[int, ...]
+    tests: tuple[Cell, ...]
+    test_repetitions: int
+    # Trained before this grid began.
+    models: tuple[Model, ...]
+    concurrency: int
+    threads: int | None
+
+
+@dataclass(frozen=True)
+class GridFolder:
+    root: Path
+
+    @property
+    def plan(self) -> Path:
+        return self.root / "grid.json"
+
+    @property
+    def source(self) -> Path:
+        return self.root / "grid.yaml"
+
+    @property
+    def workers_lock(self) -> Path:
+        return self.root / ".workers.lock"
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "logs"
+
+    def marks(self, cell: Cell) -> Path:
+        return self.root / "marks" / cell.id
+
+    def run(self, name: str) -> Path:
+        return self.root / "runs" / name
+
+    def log(self, name: str) -> Path:
+        return self.logs / f"{name}.log"
+
+    def problem(self, name: str) -> Path:
+        """Why a run could not start, or not go on."""
+        return self.logs / f"{name}.error"
+
+    def read_plan(self) -> GridPlan:
+        if not self.plan.is_file():
+            raise InputError(f"{self.root} is not a grid's folder: it has no {self.plan.name}")
+        plan = read_record(self.plan, GridPlan)
+        if plan.common.format_version > FORMAT_VERSION:
+            raise InputError(f"{self.root} was written by rocm-accept {plan.common.toolkit}, in a newer format")
+        return plan

@@ -1,0 +1,101 @@
+"""`grid`: a new grid, a later test of trained models, or the rest of an interrupted one."""
+
+import shlex
+from pathlib import Path
+
+from rocm_accept import console
+from rocm_accept.comparison.wording import count
+from rocm_accept.errors import InputError
+from rocm_accept.grids.analysis import publish
+from rocm_accept.grids.cells import Flags
+from rocm_accept.grids.matrix import shown
+from rocm_accept.grids.orders import first_orders, orders_for
+from rocm_accept.grids.planning import check_this_machine, create_grid, plan_grid
+from rocm_accept.grids.records import COPIES, Cell, GridFolder, GridPlan, Model
+from rocm_accept.grids.rows import Ending, exit_code
+from rocm_accept.grids.scheduling import Schedule, is_finished
+from rocm_accept.grids.tree import read_tree, rows_of_order
+from rocm_accept.reports.text import one_line
+from rocm_accept.runs.board import note
+from rocm_accept.runs.folder import RunFolder, altered
+from rocm_accept.runs.resuming import resumed_settings
+from rocm_accept.settings import Settings
+
+
+def start_grid(path: Path, settings: Settings, flags: Flags, trained: Path | None) -> int:
+    plan = plan_grid(path, settings, flags, _models_under(trained) if trained else ())
+    if settings.dry_run:
+        _print_plan(plan)
+        return 0
+    check_this_machine(plan, settings)
+    # Beside the trainings, so that one `analyze` finds both; but nothing goes into a run's own folder.
+    home = trained if trained and not RunFolder(trained).plan.exists() else settings.runs_dir
+    folder = GridFolder(settings.out or home / plan.common.id)
+    return _finish(create_grid(folder.root, plan, path, settings), folder, settings)
+
+
+def resume_grid(root: Path, path: Path | None, settings: Settings) -> int:
+    folder = GridFolder(root)
+    plan = folder.read_plan()
+    if changed := altered(root, plan.common.checksums):
+        raise InputError(f"--resume: {changed[0]} is no longer what the grid began with")
+    if path and path.read_bytes() != folder.source.read_bytes():
+        raise InputError(f"--resume: {path} is not the file that the grid began with. Leave it out, or start anew.")
+    # The grid has its own copies.
+    settings = resumed_settings(settings, plan.common).model_copy(update=dict.fromkeys(COPIES))
+    if settings.dry_run:
+        _print_rest(plan, folder)
+        return 0
+    return _finish(plan, folder, settings)
+
+
+def _models_under(root: Path) -> list[Model]:
+    rows = read_tree(root)
+    for row in (row for row in rows if row.ending is Ending.DAMAGED):
+        note(f"Not tested, since it is damaged: {row.run}: {row.problem}")
+    if not (models := [row.model for row in rows if row.model]):
+        raise InputError(f"--test: no run under {root} kept a checkpoint")
+    # A copy of a run is the same model.
+    return list({model.name: model for model in models}.values())
+
+
+def _finish(plan: GridPlan, folder: GridFolder, settings: Settings) -> int:
+    note(f"Grid folder: {folder.root}")
+    again = f"To finish it, run: rocm-accept grid --resume {shlex.quote(str(folder.root))}"
+    try:
+        Schedule(plan, folder, settings).carry_out()
+    except KeyboardInterrupt:
+        note(again)
+        raise
+    rows = read_tree(folder.root)
+    publish(rows, folder.root, folder.root)
+    if any(row.ending in (Ending.NOT_RUN, Ending.INTERRUPTED) for row in rows):
+        note(again)
+    return exit_code(rows)
+
+
+def _described(cell: Cell) -> str:
+    values = {**cell.settings, **cell.parameters}
+    words = [cell.id, cell.workload, *(f"{name}={shown(name, value)}" for name, value in values.items())]
+    return one_line(" ".join(words))
+
+
+def _print_plan(plan: GridPlan) -> None:
+    lines = [_described(cell) for cell in plan.cells]
+    trainings = len(plan.cells) * len(plan.seeds)
+    if trainings:
+        seeds = ", ".join(map(str, plan.seeds))
+        lines.append(f"{count(len(plan.cells), 'cell')} with the seeds {seeds}: {count(trainings, 'run')}")
+    if plan.tests:
+        lines += map(_described, plan.tests)
+        models = count(trainings + len(plan.models), "model")
+        lines.append(f"{count(len(plan.tests), 'test')} of {models}, {count(plan.test_repetitions, 'time')} each")
+    console.results.print("\n".join([*lines, f"At most {plan.concurrency} at a time"]), soft_wrap=True)
+
+
+def _print_rest(plan: GridPlan, folder: GridFolder) -> None:
+    orders = first_orders(plan)
+    orders += orders_for(plan, [row.model for order in orders for row in rows_of_order(folder, order) if row.model])
+    left = [one_line(f"{order.name} {order.title}") for order in orders if not is_finished(folder, order)]
+    later = ", and then the tests of new models" if left and plan.cells and plan.tests else ""
+    console.results.print("\n".join([*left, f"{count(len(left), 'run')} left{later}"]), soft_wrap=True)

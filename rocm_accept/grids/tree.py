@@ -1,0 +1,145 @@
+"""From any tree of runs and grids to rows. A grid is walked by its plan, so a run that left nothing has a row too."""
+
+import multiprocessing
+import os
+import signal
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from rocm_accept.errors import InputError
+from rocm_accept.grids.matrix import shown
+from rocm_accept.grids.orders import Order, first_orders, orders_for
+from rocm_accept.grids.reading import read_rows
+from rocm_accept.grids.records import GridFolder
+from rocm_accept.grids.rows import Ending, Kind, Place, Row, kind_of
+from rocm_accept.runs.folder import RunFolder
+
+# Fewer than this do not repay a further process.
+RUNS_FOR_A_PROCESS = 50
+
+
+@dataclass
+class _Found:
+    runs: list[Path] = field(default_factory=list)
+    grids: list[GridFolder] = field(default_factory=list)
+    unreadable: list[Row] = field(default_factory=list)
+
+
+def read_tree(root: Path) -> list[Row]:
+    if not root.is_dir():
+        raise InputError(f"{root} is not a folder")
+    found = _search(root)
+    loose = dict(zip(found.runs, _read_all(found.runs), strict=True))
+    rows = [row for grid in found.grids for row in _grid_rows(grid, lambda run: loose.pop(run, []))]
+    rows += [row for run in loose.values() for row in run] + found.unreadable
+    if not rows:
+        raise InputError(f"{root} is not a run folder, and holds none")
+    return _linked(rows)
+
+
+def _is_run(folder: Path) -> bool:
+    """Also one that has lost its plan."""
+    run = RunFolder(folder)
+    return os.path.lexists(run.plan) or os.path.lexists(run.summary) or os.path.lexists(folder / "logs" / "hosts")
+
+
+def _search(root: Path) -> _Found:
+    found, seen, inside = _Found(), set(), root.resolve()
+
+    def report(error: OSError) -> None:
+        found.unreadable.append(Row(error.filename, Ending.DAMAGED, str(error)))
+
+    for parent, children, files in os.walk(root, onerror=report, followlinks=True):
+        folder = Path(parent)
+        # A link such as `latest` must not count a run twice, nor a loop go on for ever.
+        again = (real := os.path.realpath(folder)) in seen
+        seen.add(real)
+        if again:
+            children.clear()
+        elif _is_run(folder):
+            found.runs.append(folder)
+            children.clear()
+        elif GridFolder(folder).plan.name in files or GridFolder(folder).workers_lock.name in files:
+            found.grids.append(GridFolder(folder))
+        children[:] = sorted(name for name in children if not _links_into(folder / name, inside))
+    return found
+
+
+def _links_into(path: Path, root: Path) -> bool:
+    return path.is_symlink() and path.resolve().is_relative_to(root)
+
+
+def _read_all(runs: Sequence[Path]) -> list[list[Row]]:
+    processes = min(len(os.sched_getaffinity(0)), len(runs) // RUNS_FOR_A_PROCESS)
+    if processes < 2:
+        return [read_rows(run) for run in runs]
+    with multiprocessing.get_context("fork").Pool(processes, _leave_signals_to_parent) as pool:
+        return pool.map(read_rows, runs, chunksize=10)
+
+
+def _leave_signals_to_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def _grid_rows(folder: GridFolder, take: Callable[[Path], list[Row]]) -> list[Row]:
+    try:
+        plan = folder.read_plan()
+    except (InputError, OSError) as error:
+        return [Row(str(folder.root), Ending.DAMAGED, str(error))]
+    places = {cell.id: index for index, cell in enumerate(plan.cells)}
+    rows = []
+    for order in sorted(first_orders(plan), key=lambda order: places.get(order.cell.id, 0)):
+        own = _placed(folder, order, take(folder.run(order.name)))
+        tests = orders_for(plan, [row.model for row in own if row.model])
+        rows += own + [row for test in tests for row in _placed(folder, test, take(folder.run(test.name)))]
+    return rows
+
+
+def rows_of_order(folder: GridFolder, order: Order) -> list[Row]:
+    run = folder.run(order.name)
+    return _placed(folder, order, read_rows(run) if _is_run(run) else [])
+
+
+def _placed(folder: GridFolder, order: Order, rows: Sequence[Row]) -> list[Row]:
+    """The rows of a planned run, with what the plan knows of it."""
+    cell, model, said = order.cell, order.model, folder.problem(order.name)
+    name = model.cell if model else cell.name
+    asked = {key: shown(key, cell.settings.get(key, "")) for key in ("hosts", "gpus", "stack", "rocm", "driver")}
+    placed = []
+    for found in rows or [Row(str(folder.run(order.name)), Ending.NOT_RUN, "Finish the grid with `grid --resume`.")]:
+        row = replace(found, grid=str(folder.root), cell=name, test=cell.name if model else "")
+        if not row.job:
+            parameters = {**cell.recipe, **({"checkpoint": model.checkpoint} if model else {})}
+            row = replace(row, workload=cell.workload, parameters=parameters, seed=order.seed, kind=kind_of(parameters))
+        if not row.place.host:
+            row = replace(row, place=Place(asked["hosts"], asked["gpus"], "", *list(asked.values())[2:]))
+        if row.ending in (Ending.NOT_RUN, Ending.INTERRUPTED) and said.is_file():
+            row = replace(row, problem=said.read_text(encoding="utf-8", errors="replace"))
+        if not model:
+            row = replace(row, repetition=order.repetition, model=row.model and replace(row.model, cell=name))
+        placed.append(row)
+    return placed
+
+
+def _linked(rows: Sequence[Row]) -> list[Row]:
+    """Each test with the training that made its checkpoint, also after the tree was moved."""
+    trainings = defaultdict(list)
+    for row in rows:
+        if row.job and row.kind is not Kind.TEST:
+            trainings[Path(row.run).name, row.job].append(row)
+
+    def link(row: Row) -> Row:
+        checkpoint = str(row.parameters.get("checkpoint", ""))
+        run, _, rest = checkpoint.rpartition("/logs/")
+        # Two grids of one file have runs of the same names.
+        training = max(
+            trainings.get((Path(run).name, rest.partition("/")[0]), ()),
+            key=lambda each: (len(os.path.commonpath([each.run, row.run])), each.run == run),
+            default=None,
+        )
+        return replace(row, training=training, cell=training.cell, seed=training.seed) if training else row
+
+    return [link(row) if row.kind is Kind.TEST else row for row in rows]

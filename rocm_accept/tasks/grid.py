@@ -1,0 +1,65 @@
+import os
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from invoke.exceptions import Exit
+from invoke.parser import Argument
+
+from rocm_accept.tasks.flags import SLURM, SettingsTask
+
+if TYPE_CHECKING:
+    from rocm_accept.settings import Settings
+
+
+class _Resume(Argument):
+    """Invoke has no optional positional argument, so this flag fills the file's place."""
+
+    file: Argument
+
+    def set_value(self, value: Any, cast: bool = True) -> None:
+        super().set_value(value, cast)
+        self.file.value = self.file.value or ""
+
+
+class _GridTask(SettingsTask):
+    def get_arguments(self, ignore_unknown_help: bool | None = None) -> list[Argument]:
+        file, *others = super().get_arguments(ignore_unknown_help)
+        resume = _Resume("resume", help="Finish the grid in this folder. It needs no file.")
+        out = Argument("out", help="The grid's folder; it must be new or empty. Default: a new one under runs/.")
+        resume.file = file
+        return [file, *(other for other in others if other.name not in ("out", "resume")), out, resume]
+
+
+@partial(
+    _GridTask,
+    flags=("out", "resume", "seed", "param", "expect", "expect_host", "waivers", *SLURM),
+    help={
+        "file": "The grid's YAML file.",
+        "test": "Train nothing: run the file's tests on every model under this folder.",
+    },
+)
+def grid(settings: "Settings", file: str, test: str = "") -> None:
+    """Run a matrix of experiments, each an ordinary run, and test the models that it trains.
+
+    Exits 0 if every run passed, 1 if one was rejected, and 2 if one is missing or inconclusive.
+
+    Example: rocm-accept grid examples/grids/mnist.yaml --stack cpu --out runs/two-nets
+    """
+    from rocm_accept.errors import InputError
+    from rocm_accept.grids.planning import flags_between
+    from rocm_accept.grids.running import resume_grid, start_grid
+    from rocm_accept.settings import load_settings
+
+    path, trained = (Path(name).expanduser() if name else None for name in (file, test))
+    if settings.resume and trained:
+        raise InputError("--resume and --test exclude each other; resume the folder that the test was given")
+    if settings.resume:
+        code = resume_grid(settings.resume, path, settings)
+    elif path:
+        flags = flags_between(settings, load_settings({}, os.environ))
+        code = start_grid(path, settings, flags, trained and trained.absolute())
+    else:
+        raise InputError("name a grid's YAML file, or a grid's folder with --resume")
+    if code:
+        raise Exit(code=code)
