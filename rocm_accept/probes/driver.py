@@ -7,6 +7,8 @@ from rocm_accept.probes.survey import Survey
 from rocm_accept.releases.versions import IN_TREE, numbers
 
 MODULE = "/sys/module/amdgpu"
+# `setup` leaves this when it replaces a loaded driver, and a boot takes it away.
+REBOOT_NEEDED = "/run/rocm-accept/reboot-needed"
 
 
 def loaded_driver(survey: Survey) -> str:
@@ -22,7 +24,9 @@ def module_on_disk(survey: Survey) -> dict[str, str]:
 
 
 def is_same_build(survey: Survey) -> bool:
-    """Several releases share a module version; the checksum of their source tells them apart."""
+    """Several releases share a module version; the checksum of their source tells most of them apart."""
+    if REBOOT_NEEDED in survey.files:
+        return False
     loaded, on_disk = survey.file(f"{MODULE}/srcversion"), module_on_disk(survey).get("srcversion")
     return not loaded or not on_disk or loaded == on_disk
 

@@ -38,7 +38,7 @@ kfd=sys/class/kfd/kfd
 files etc/os-release proc/sys/kernel/hostname proc/sys/kernel/osrelease proc/sys/kernel/numa_balancing \
     sys/module/amdgpu/initstate sys/module/amdgpu/version sys/module/amdgpu/srcversion \
     opt/rocm/.info/version opt/rocm/core*/.info/version .dockerenv run/.containerenv run/systemd/container \
-    .singularity.d \
+    .singularity.d run/rocm-accept/reboot-needed \
     "$kfd"/topology/nodes/*/properties "$kfd"/topology/nodes/*/gpu_id "$kfd"/proc/*/vram_* "$kfd"/proc/*/queues/*/gpuid
 
 for device in sys/bus/pci/devices/*; do
@@ -93,7 +93,7 @@ section "kernel log"
 choose_kernel_log
 echo "$kernel_log_source"
 section "kernel messages"
-kernel_log | grep -iE 'amdgpu|kfd|\[drm|AMD-Vi' | grep -viE 'command line|Modules linked in' | tail -n 2000
+kernel_log | grep -iE 'amdgpu|kfd|\[drm|AMD-Vi|DMAR: \[DMA' | grep -viE 'command line|Modules linked in' | tail -n 2000
 
 PATH=$PATH:$PWD/opt/rocm/bin:/usr/sbin:/sbin
 section tools

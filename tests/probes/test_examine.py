@@ -172,6 +172,14 @@ def test_an_upgrade_that_keeps_the_module_version_is_seen_too(fake_machine):
     assert outcomes == {"host.driver-stale": "fail", "host.driver-version-unknown": "inconclusive"}
 
 
+def test_an_upgrade_by_setup_that_changes_only_the_firmware_awaits_its_reboot(fake_machine):
+    fake_machine.add_gpu()
+    fake_machine.load_driver("6.12.12", PACKAGE)
+    fake_machine.write("run/rocm-accept/reboot-needed", "")
+    outcomes = {finding.id: finding.outcome for finding in problems(fake_machine, driver="6.4.1")}
+    assert outcomes == {"host.driver-stale": "fail", "host.driver-version-unknown": "inconclusive"}
+
+
 def test_the_driver_that_was_asked_for(fake_machine):
     fake_machine.add_gpu()
     only(fake_machine, "host.driver-version", "fail", driver="6.4.1")

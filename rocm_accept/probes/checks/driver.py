@@ -54,7 +54,7 @@ def check_installed_is_loaded(survey: Survey, machine: Machine) -> Iterator[Find
     if machine.driver_on_disk not in ("", machine.driver):
         installed = machine.driver_on_disk
     elif not is_same_build(survey):
-        installed = f"another build of {machine.driver_on_disk}"
+        installed = f"another build of {machine.driver_on_disk or machine.driver}"
     elif package and machine.driver_on_disk and not machine.driver_package:
         installed, (cause, step) = f"amdgpu-dkms {package}", _unbuilt(machine)
     elif machine.driver == IN_TREE and (package or machine.dkms):
