@@ -9,8 +9,10 @@ from rocm_accept.validators.diagnosis import diagnose
 from rocm_accept.validators.model import Finding
 
 _ADDRESS = re.compile(r"\b[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]\b")
-# The IOMMU names the culprit in a form of its own, and a PCIe port reports for the devices below it.
-_CULPRIT = re.compile(r"IO_PAGE_FAULT device=(?:([0-9a-f]{4}):)?([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])")
+# AMD's and Intel's IOMMUs name the culprit in forms of their own, and a PCIe port reports for the devices below it.
+_CULPRIT = re.compile(
+    r"(?:IO_PAGE_FAULT device=|Request device \[)(?:([0-9a-f]{4}):)?(?:0x)?([0-9a-f]{2}):(?:0x)?([0-9a-f]{2}\.[0-7])"
+)
 _ON_BEHALF = re.compile(r"\bpcieport ")
 
 
@@ -40,6 +42,6 @@ def read_faults(path: Path) -> list[Fault]:
 
 def _device(line: str) -> str:
     if culprit := _CULPRIT.search(line):
-        return f"{culprit[1] or '0000'}:{culprit[2]}"
+        return f"{culprit[1] or '0000'}:{culprit[2]}:{culprit[3]}"
     address = _ADDRESS.search(line)
     return address[0] if address and not _ON_BEHALF.search(line) else ""

@@ -9,6 +9,11 @@ kernel.gpu-hang:
   - "ring gfx_0.0.0 timeout, signaled seq=1148, emitted seq=1150"
   - "[drm:amdgpu_job_timedout] *ERROR* ring gfx timeout, but soft recovered"
   - "MES(0) failed to respond to msg=REMOVE_QUEUE"
+  - "[  203.051164] [drm:mes_v11_0_submit_pkt_and_poll_completion.constprop.0 [amdgpu]] *ERROR* MES failed to response msg=2"
+  - "HIQ MQD's queue_doorbell_id0 is not 0, Queue preemption time out"
+  - "cp queue preemption time out."
+  - "[  100.409717] amdgpu 0000:62:00.0: amdgpu: SMU: I'm not done with your previous command: SMN_C2PMSG_66:0x00000011 SMN_C2PMSG_82:0x00000002"
+  - "SMU: No response msg_reg: 6 resp_reg: 0"
   - "qcm fence wait loop timeout expired"
   - "The cp might be in an unrecoverable state due to an unsuccessful queues preemption"
 kernel.page-fault:
@@ -16,7 +21,9 @@ kernel.page-fault:
   - "[ 4778.917054] amdgpu 0000:c6:00.0: amdgpu: VM_L2_PROTECTION_FAULT_STATUS:0x00301031"
   - "amdgpu 0000:01:00.0: amdgpu: GPU fault detected: 146 0x000cc40c"
   - "[mmhub] VMC page fault (src_id:0 ring:153 vm_id:0 pas_id:0)"
-kernel.iommu-fault: ["amdgpu 0000:07:00.0: AMD-Vi: Event logged [IO_PAGE_FAULT domain=0x0007 address=0xffffc02000 flags=0x0000]"]
+kernel.iommu-fault:
+  - "amdgpu 0000:07:00.0: AMD-Vi: Event logged [IO_PAGE_FAULT domain=0x0007 address=0xffffc02000 flags=0x0000]"
+  - "DMAR: [DMA Read NO_PASID] Request device [04:00.0] fault addr 0xffffe000 [fault reason 0x0c] non-zero reserved fields in PTE"
 kernel.uncorrected-error:
   - "RAS poison consumption, unmap queue flow succeeded: client id 10"
   - "[ 8390.785329] amdgpu 0000:68:00.0: {1}uncorrectable hardware error(ERREVENT_ATHUB_INTERRUPT) detected!"
@@ -65,6 +72,7 @@ runtime.no-code-for-gpu:
   - "hipErrorNoBinaryForGpu: Unable to find code object for all current devices!"
   - "Coudn't find binary for current devices!"
   - "RuntimeError: HIP error: invalid device function"
+  - "Search for `hipErrorInvalidDeviceFunction' in ROCm documentation for more information."
 runtime.hcc-no-kernel: ["### HCC RUNTIME ERROR: Fail to find compatible kernel"]
 runtime.no-device-code: ["No device code available for function:"]
 runtime.rocblas-no-kernels: ["rocBLAS error: Cannot read /opt/rocm/lib/rocblas/library/TensileLibrary.dat"]
@@ -97,7 +105,9 @@ install.module-key-rejected: ["modprobe: ERROR: could not insert 'amdgpu': Key w
 install.dkms-build: ["Error! Bad return status for module build on kernel: 6.14.0-24-generic (x86_64)"]
 install.kernel-headers: ["Error! Your kernel headers for kernel 3.16.0-36-generic cannot be found."]
 install.key-expired: ["The following signatures were invalid: EXPKEYSIG 9386B48A1A693C5C"]
-install.key-missing: ["The following signatures couldn't be verified because the public key is not available: NO_PUBKEY 9386B48A1A693C5C"]
+install.key-missing:
+  - "The following signatures couldn't be verified because the public key is not available: NO_PUBKEY 9386B48A1A693C5C"
+  - "Sub-process /usr/bin/sqv returned an error code (1), error message is: Missing key CA8BB4727A47B4D09B4EE8969386B48A1A693C5C, which is needed to verify signature."
 install.key-sha1:
   - "Signing key on CA8BB4727A47B4D09B4EE8969386B48A1A693C5C is not bound"
   - "SHA1 is not considered secure since 2026-02-01"
@@ -122,6 +132,10 @@ build.opencv-codecs-absent: ["/usr/bin/ld: cannot find -lopencv_imgcodecs"]
 system.disk-full: ["OSError: [Errno 28] No space left on device", "E: You don't have enough free space in /var/cache/apt/archives/."]
 system.out-of-memory: ["DefaultCPUAllocator: can't allocate memory: you tried to allocate 4000000000000 bytes."]
 system.no-network: ["Temporary failure resolving 'repo.radeon.com'", "curl: (6) Could not resolve host: repo.radeon.com"]
-system.docker-permission: ["Got permission denied while trying to connect to the Docker daemon socket at unix:///var/run/docker.sock"]
-system.docker-stopped: ["Cannot connect to the Docker daemon at unix:///var/run/docker.sock. Is the docker daemon running?"]
+system.docker-permission:
+  - "Got permission denied while trying to connect to the Docker daemon socket at unix:///var/run/docker.sock"
+  - "permission denied while trying to connect to the docker API at unix:///var/run/docker.sock"
+system.docker-stopped:
+  - "Cannot connect to the Docker daemon at unix:///var/run/docker.sock. Is the docker daemon running?"
+  - "failed to connect to the docker API at unix:///var/run/docker.sock; check if the path is correct and if the daemon is running"
 system.library-missing: ["./square: error while loading shared libraries: libamdhip64.so.6: cannot open shared object file: No such file or directory"]

@@ -31,7 +31,7 @@ key-expired:
 key-missing:
   outcome: inconclusive
   summary: A repository's signing key is not installed
-  signs: [NO_PUBKEY]
+  signs: [NO_PUBKEY, which is needed to verify signature]
   cause: The source names no key, or another key than the one that signed the repository.
   next_step: Install the key in the file that the source's signed-by names, or remove the source.
   source: https://github.com/ROCm/legacy-rocm-build/issues/5268

@@ -21,10 +21,14 @@ gpu-hang:
     - " timeout, signaled seq="
     - " timeout, but soft recovered"
     - failed to respond to msg=
+    - MES failed to response msg=
     - qcm fence wait loop timeout
     - unsuccessful queues preemption
     - Queue preemption failed for queue
-  cause: A queue, or the firmware that schedules queues, is stuck.
+    - ueue preemption time out
+    - "SMU: I'm not done with your previous command"
+    - "SMU: No response"
+  cause: A queue is stuck, or the firmware that schedules queues or manages power.
   next_step: Reboot and run again. If it recurs, try another driver and its firmware; then another card.
   source: https://github.com/ROCm/legacy-rocm-build/issues/6273 and https://github.com/ROCm/legacy-rocm-build/issues/407
 page-fault:
@@ -37,7 +41,8 @@ page-fault:
 iommu-fault:
   outcome: fail
   summary: The IOMMU refused a device's memory access
-  signs: [IO_PAGE_FAULT]
+  signs: [IO_PAGE_FAULT, "DMAR: [DMA "]
+  pattern: 'IO_PAGE_FAULT|Request device'
   cause: The device used an address that it had not been given, often in a copy between GPUs.
   next_step: Boot with iommu=pt. If it recurs, try another driver.
   source: https://github.com/ROCm/legacy-rocm-build/issues/2196

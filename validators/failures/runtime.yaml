@@ -58,6 +58,8 @@ no-code-for-gpu:
     - hipErrorNoBinaryForGpu
     - find binary for current devices
     - "HIP error: invalid device function"
+    # Newer PyTorch says "CUDA error" on ROCm too, and names HIP's code on the next line.
+    - "Search for `hipErrorInvalidDeviceFunction"
     - "HIP error: no kernel image is available"
     - HSA_STATUS_ERROR_INVALID_ISA
   cause: It was built for other gfx targets, or HSA_OVERRIDE_GFX_VERSION names the wrong one.

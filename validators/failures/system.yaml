@@ -23,14 +23,14 @@ no-network:
 docker-permission:
   outcome: inconclusive
   summary: This user may not use Docker
-  signs: [permission denied while trying to connect to the Docker daemon]
+  signs: [permission denied while trying to connect to the Docker daemon, permission denied while trying to connect to the docker API]
   cause: The user is not in the group docker, or has not logged in since joining it.
   next_step: Run `sudo usermod -aG docker $USER` and log in again.
   source: Docker
 docker-stopped:
   outcome: inconclusive
   summary: The Docker engine does not answer
-  signs: [Cannot connect to the Docker daemon]
+  signs: [Cannot connect to the Docker daemon, failed to connect to the docker API]
   cause: It is not running, or DOCKER_HOST points elsewhere.
   next_step: Run `sudo systemctl start docker`.
   source: Docker
