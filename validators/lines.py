@@ -20,21 +20,25 @@ _BLOCK = 1 << 18
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B]|[=>78])")
 _STRAY = [chr(code) for code in (*range(9), *range(11, 32), 127, 0xFEFF, 0xFFFD)]
 _ISO_TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)"
-_JOURNAL_TIME = rf"(?:[A-Z][a-z]{{2}} [ \d]\d \d\d:\d\d:\d\d(?:\.\d+)?|{_ISO_TIME})"
+_SYSLOG_TIME = r"[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d(?:\.\d+)?"
+_JOURNAL_TIME = rf"(?:{_SYSLOG_TIME}|{_ISO_TIME}|[A-Z][a-z]{{2}} \d{{4}}-\d\d-\d\d \d\d:\d\d:\d\d [\w+-]{{1,6}})"
+_MPI_TAG = r"\[\d+,\d+\]<std(?:out|err)>:"
 _PREFIXES = (
     rf"{_JOURNAL_TIME} [\w.-]+ (?:[\w.@/-]+\[\d+\]|kernel):(?: |$)",  # journald, syslog
-    r"[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d(?:\.\d+)? [\w.-]+ [\w.@/-]+:(?: |$)",  # the same with no process id
-    rf"{_ISO_TIME}(?: \d\d[OE][ +]| |$)",  # docker logs -t, GitHub Actions, GitLab
+    rf"{_SYSLOG_TIME} [\w.-]+ [\w.@/-]+:(?: |$)",  # the same with no process id
+    rf"{_ISO_TIME}(?: \d\d[OE][ +]| std(?:out|err) F(?: |$)| |$)",  # docker logs -t, CI services, Kubernetes
     rf"\[{_ISO_TIME}\] ?",  # Jenkins
     r" {0,5}\d{1,6}:(?: |$)",  # srun -l
     r"\[\d+\](?: |$)",  # MPICH and Intel MPI
-    r"\[\d+,\d+\]<std(?:out|err)>:",  # Open MPI 4
-    r"\[[\w@.-]+,\d+\](?:\[[\w.:-]+\])?<std(?:out|err)>: ?",  # Open MPI 5
+    _MPI_TAG,  # Open MPI
+    r"\[[\w@.-]+,\d+\](?:\[[\w.:-]+\])?<std(?:out|err)>: ?",  # the same in full
     r"\[default\d+\]:|\[rank\d+\]: ?",  # torchrun
     r"[\w.-]{1,80}[-_]\d+ +\|(?: |$)",  # docker compose
 )
 # The look-ahead spares glog's lines, which are most of a large log, every alternative.
 _PREFIX = re.compile(rf"\n(?![IWEF]\d{{4}})(?:{'|'.join(_PREFIXES)}){{1,4}}", re.MULTILINE)
+# Open MPI 5 puts a space after its tag, and 4 does not: there, only indented lines have one.
+_TIGHT_MPI_TAG, _SPACED_MPI_TAG = re.compile(rf"{_MPI_TAG}\S"), re.compile(rf"({_MPI_TAG}) ")
 # `gh run view --log` puts the job and the step before the time.
 _JOB_AND_STEP = re.compile(rf"\n[^\t\n]{{1,200}}\t[^\t\n]{{1,200}}\t(?={_ISO_TIME})")
 
@@ -90,4 +94,6 @@ def _without_prefixes(block: str) -> str:
     block = "\n" + block
     if "\t" in block:
         block = _JOB_AND_STEP.sub("\n", block)
+    if "]<std" in block and not _TIGHT_MPI_TAG.search(block):
+        block = _SPACED_MPI_TAG.sub(r"\1", block)
     return _PREFIX.sub("\n", block)[1:]
