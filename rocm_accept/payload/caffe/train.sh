@@ -83,8 +83,10 @@ convert_data "$data"
 
 {
     status=0
+    # Caffe takes over the shell's process id, and must not inherit its trace, in which control has been transferred.
     # shellcheck disable=SC2016
-    observed sh -c 'echo $$ >work/pid && exec "$@"' sh "$caffe" train -solver outputs/solver.prototxt || status=$?
+    observed sh -c 'echo $$ >work/pid && rm -f work/bindings.$$ && exec "$@"' sh \
+        "$caffe" train -solver outputs/solver.prototxt || status=$?
     echo "$status" >work/status
 } 2>&1 | watch_loss | tee work/train.log
 status=$(cat work/status)

@@ -2,6 +2,8 @@
 
 import ast
 import json
+import os
+import re
 import subprocess
 
 import pytest
@@ -30,7 +32,7 @@ def compile_c(source, *flags):
     subprocess.run([need_program("gcc"), "-x", "c", "-", "-fPIC", *flags], input=source, text=True, check=True)
 
 
-def facts_of_a_caffe_that_calls(called, libraries, root, binding="lazy"):
+def build_caffe(called, libraries, root, binding):
     """It is linked with every library but NVIDIA's, whatever it calls."""
     linked = [name for name in LIBRARIES if name != "cuda" or "cuInit" in called]
     functions = [function for name in linked for function in LIBRARIES[name]]
@@ -39,6 +41,10 @@ def facts_of_a_caffe_that_calls(called, libraries, root, binding="lazy"):
     (root / "build/tools").mkdir(parents=True)
     flags = [f"-L{libraries}", f"-Wl,-rpath,{libraries},-z,{binding}", *(f"-l{name}" for name in linked)]
     compile_c(source + "return 0;}", "-o", root / "build/tools/caffe", *flags)
+
+
+def facts_of_a_caffe_that_calls(called, libraries, root, binding="lazy"):
+    build_caffe(called, libraries, root, binding)
     (root / "models/bvlc_reference_caffenet").mkdir(parents=True)
     (root / "models/bvlc_reference_caffenet/deploy.prototxt").touch()
     write_program(root / "bin/rocminfo", "printf '  Name:   AMD EPYC\\n  Name:     gfx906   \\n'")
@@ -77,6 +83,22 @@ def test_being_linked_with_miopen_is_no_evidence(libraries, tmp_path, called, ev
 
 def test_a_program_that_binds_everything_at_once_gives_no_evidence(libraries, tmp_path):
     assert facts_of_a_caffe_that_calls({"cblas_sgemm"}, libraries, tmp_path, binding="now") == {}
+
+
+@pytest.mark.parametrize(
+    ("called", "binding", "backends"), [("miopenConvolutionForward", "lazy", ["miopen"]), ("cblas_sgemm", "now", [])]
+)
+def test_training_counts_only_the_calls_of_caffe_itself(libraries, tmp_path, called, binding, backends):
+    build_caffe({called}, libraries, tmp_path, binding)
+    for name in ("images-idx3", "labels-idx1"):
+        write_program(tmp_path / f"inputs/mnist/train-{name}-ubyte", "")
+        write_program(tmp_path / f"inputs/mnist/t10k-{name}-ubyte", "")
+    for name in ("lenet_train_test", "lenet_solver"):
+        write_program(tmp_path / f"examples/mnist/{name}.prototxt", "")
+    write_program(tmp_path / "build/examples/mnist/convert_mnist_data.bin", "touch work/model_iter_1.caffemodel")
+    argv = ["sh", PAYLOAD / "caffe/train.sh", "--device", "gpu", "--data", "mnist", "--net", "lenet", "--seed", "1"]
+    log = subprocess.check_output(argv, cwd=tmp_path, env={**os.environ, "CAFFE_ROOT": str(tmp_path)}, text=True)
+    assert re.findall(r'"conv_backend", "value": "(\w+)"', log) == backends
 
 
 def test_a_missing_caffe_is_named(tmp_path):
