@@ -169,5 +169,6 @@ def take_part(plan: Plan, link: Link) -> None:
         for round_number in range(plan.rounds + 1):
             member.run(case, round_number)
     link.reached("shut-down")
+    # The group is left to the process's end. destroy_process_group closes each pair's communicator in an order of the
+    # rank's own, and each closing waits for the peer's: with three GPUs or more, healthy ranks could wait in a ring.
     plan.barrier.wait()
-    distributed.destroy_process_group()

@@ -91,8 +91,8 @@ def test_a_transfer_that_moves_nothing_fails(monkeypatch, capfd):
 @pytest.mark.parametrize(("function", "step"), [("all_reduce", "all-reduce"), ("isend", "copy/2-to-0")])
 def test_a_hung_rank_is_named_and_not_those_that_wait_for_it(function, step, plant, capfd):
     plant(function, 2, lambda *_: time.sleep(600))
-    failures = run(collectives, f"{THREE_RANKS} --patience 3", capfd).failures("collectives")
-    assert failures == {"collectives.ranks": f"rank 2 hung in {step} for 3 s"}
+    failures = run(collectives, f"{THREE_RANKS} --patience 8", capfd).failures("collectives")
+    assert failures == {"collectives.ranks": f"rank 2 hung in {step} for 8 s"}
 
 
 @pytest.mark.parametrize(
@@ -106,6 +106,11 @@ def test_a_dead_rank_is_named_and_not_those_that_it_brings_down(fault, how, plan
     plant("all_reduce", 2, fault)
     failures = run(collectives, THREE_RANKS, capfd).failures("collectives")
     assert failures == {"collectives.ranks": f"rank 2 crashed in all-reduce: {how}"}
+
+
+def test_the_verdict_does_not_wait_for_communicators_to_be_closed(monkeypatch, capfd):
+    monkeypatch.setattr(distributed, "destroy_process_group", lambda: time.sleep(600))
+    assert run(collectives, f"{THREE_RANKS} --patience 30", capfd).passes("collectives")
 
 
 def test_missing_gpus_fail(monkeypatch, capfd):

@@ -4,6 +4,18 @@ import json
 
 import pytest
 
+from rocm_accept.settings import Settings
+from rocm_accept.workloads.commands import build_command
+from rocm_accept.workloads.library import load_library
+
+
+@pytest.mark.parametrize(("gpus", "seconds"), [(0, 1800), (8, 2440), (64, 42760)])
+def test_the_time_for_collectives_grows_with_the_pairs_but_that_for_silence_does_not(gpus, seconds):
+    workload = load_library(Settings()).workloads["collectives"]
+    values = workload.parameters | {"python": "python3", "device": "gpu", "seed": 1, "gpu_count": gpus}
+    command = build_command("collectives", workload, workload.programs["pytorch"], values)
+    assert (command.time_limit, command.silence_limit) == (seconds, 300)
+
 
 @pytest.mark.slow
 def test_both_are_rehearsed_on_the_cpu(cli, workdir):

@@ -61,7 +61,7 @@ def test_one_wrong_element_midway_is_caught(owner, name, fault, load, monkeypatc
 
 def test_a_hung_gpu_is_named_while_the_other_works_on(monkeypatch, capfd):
     plant(monkeypatch, functional, "conv2d", lambda _: time.sleep(600))
-    failures = run(soak, f"{SHORT} --patience 3", capfd).failures("soak")
+    failures = run(soak, f"{SHORT} --patience 8", capfd).failures("soak")
     assert failures["soak.ranks"].startswith("rank 1 hung in conv-float32 after")
 
 

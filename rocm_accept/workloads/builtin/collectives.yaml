@@ -8,7 +8,8 @@ parameters:
   patience: 120 # seconds until a silent rank has hung
   rccl_debug: WARN # or INFO, which logs the path that RCCL takes between each pair
 env: {NCCL_DEBUG: "{{ rccl_debug }}"}
-time_limit: 1800
+# Every pair sets up a connection of its own. A hang is caught by silence, not by this.
+time_limit: "{{ 1800 + 10 * gpu_count * gpu_count }}"
 silence_limit: "{{ 2 * (patience | int) + 60 }}"
 programs:
   pytorch:
