@@ -6,6 +6,8 @@ checks:
     metric: test/accuracy
     where: {iteration: 150}
     above: 0.95
+    # A GPU that writes rubbish can report any number.
+    at_most: 1
     next_step: The net did not learn an easy task. See which layer known-answer names on this GPU.
   # A net whose convolutions never learn still scrapes past 0.95, but with several times the loss.
   - id: loss

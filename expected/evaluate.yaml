@@ -4,5 +4,7 @@ checks:
   - id: accuracy
     metric: test/accuracy
     above: 0.15
+    # A GPU that writes rubbish can report any number.
+    at_most: 1
     cause: The net does no better than guessing. It was hardly trained, or this stack computes it wrongly.
     next_step: Compare with the accuracy that its training reported, and evaluate it with `--stack cpu`.

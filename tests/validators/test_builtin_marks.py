@@ -104,3 +104,10 @@ def test_two_classes_swapped(shared, first):
 @pytest.mark.parametrize("log", ["", "\n\n", records({"event": "start"}, {"event": "done"})])
 def test_nothing_never_passes(name, log):
     assert not passes(log, builtin(name))
+
+
+@pytest.mark.parametrize("name", ["digits", "evaluate"])
+@pytest.mark.parametrize(("accuracy", "outcome"), [(1, Outcome.PASS), (3e38, Outcome.FAIL)])
+def test_an_accuracy_over_one_is_rubbish(name, accuracy, outcome):
+    log = records({"metric": "test/accuracy", "value": accuracy, "metadata": {"iteration": 150}})
+    assert judge_log(log, builtin(name))["w.accuracy"].outcome is outcome
