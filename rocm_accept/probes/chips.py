@@ -1,6 +1,8 @@
-"""What a PCI device id tells when no driver does. The ids are those of the kernel's amdgpu driver and of libdrm."""
+"""What a PCI device id tells when no driver does. The ids are those of amdgpu, ROCm's libhsakmt and libdrm."""
 
 _TARGETS = {
+    "gfx700": "1304 1305 1306 1307 1309 130a 130b 130c 130d 130e 130f 1310 1311 1312 1313 1315 1316 1317 1318 131b "
+    "131c 131d",
     "gfx701": "67a0 67a1 67a2 67a8 67a9 67aa 67b0 67b1 67b8 67b9 67ba 67be",
     "gfx801": "9870 9874 9875 9876 9877",
     "gfx802": "6920 6921 6928 6929 692b 692f 6930 6938 6939",
@@ -18,6 +20,7 @@ _TARGETS = {
     "gfx1010": "7310 7312 7318 7319 731a 731b 731e 731f",
     "gfx1011": "7360 7362",
     "gfx1012": "7340 7341 7347 734f",
+    "gfx1013": "13f9 13fa 13fb 13fc 13fe 143f",
     "gfx1030": "73a0 73a1 73a2 73a3 73a5 73a8 73a9 73ab 73ac 73ad 73ae 73af 73bf",
     "gfx1031": "73c0 73c1 73c3 73da 73db 73dc 73dd 73de 73df",
     "gfx1032": "73e0 73e1 73e2 73e3 73e8 73e9 73ea 73eb 73ec 73ed 73ef 73ff",
@@ -27,7 +30,7 @@ _TARGETS = {
     "gfx1036": "13c0 1506 164e",
     "gfx1100": "7448 7449 744a 744b 744c 745e",
     "gfx1101": "7460 7461 7470 747e",
-    "gfx1102": "7480 7483 7489 7499",
+    "gfx1102": "7480 7481 7483 7489 7499",
     "gfx1103": "15bf 15c8 1900 1901",
     "gfx1150": "150e",
     "gfx1151": "1586",
@@ -49,9 +52,13 @@ MODEL_OF_DEVICE = {
     0x74A1: "AMD Instinct MI300X",
     0x74A2: "AMD Instinct MI308X",
     0x74A5: "AMD Instinct MI325X",
+    0x74A8: "AMD Instinct MI308X HF",
+    0x74A9: "AMD Instinct MI300X HF",
     0x74B5: "AMD Instinct MI300X VF",
     0x75A0: "AMD Instinct MI350X",
     0x75A3: "AMD Instinct MI355X",
+    0x75B0: "AMD Instinct MI350X VF",
+    0x75B3: "AMD Instinct MI355X VF",
 }
 
 # Rage and early Radeon chips, such as the ES1000 that drives the console of many servers.

@@ -14,7 +14,7 @@ from rocm_accept.probes.examine import Needs, examine
 from rocm_accept.probes.expectation import HostExpectation, expectation_text, load_host_expectation
 from rocm_accept.probes.machine import Gpu, Machine
 from rocm_accept.probes.selection import select_gpus
-from rocm_accept.probes.survey import survey
+from rocm_accept.runs.targets import survey_for
 from rocm_accept.runs.waivers import load_waivers, waive
 from rocm_accept.settings import Settings
 from rocm_accept.stacks.definitions import choose_stack, named_stack
@@ -72,7 +72,7 @@ def save_expectation(checkup: Checkup, path: Path, dry_run: bool) -> None:
 
 def _check_up(host: Host, settings: Settings, expectation: HostExpectation | None, is_alone: bool) -> Checkup:
     stack = named_stack(settings, settings.stack) if settings.stack else None
-    seen = survey(host, [str(settings.runs_dir), str(settings.cache)] if host.is_local else [])
+    seen = survey_for(host, settings)
     machine = describe(seen)
     needs_gpu = stack.uses_gpu if stack else True
     misnamed = None

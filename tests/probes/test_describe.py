@@ -145,6 +145,13 @@ def test_gfx_names(number, name):
     assert gfx_name(number) == name
 
 
+@pytest.mark.parametrize(("device", "gfx"), [(0x1304, "gfx700"), (0x13FE, "gfx1013")])
+def test_an_old_integrated_gpu_with_no_driver_is_known_by_its_id(fake_machine, device, gfx):
+    fake_machine.add_card(device_id=device)
+    (card,) = seen(fake_machine).cards
+    assert (card.gfx, card.integrated) == (gfx, True)
+
+
 def test_an_integrated_gpu_is_tested_only_when_alone_or_named(fake_machine):
     integrated = fake_machine.add_gpu("Raphael")
     assert [gpu.id for gpu in select_gpus(seen(fake_machine))] == [integrated]
