@@ -33,7 +33,8 @@ class Flags:
 
 
 def with_settings(settings: Settings, changes: Mapping[str, object], source: str) -> Settings:
-    return validate({name: getattr(settings, name) for name in settings.model_fields_set} | changes, Settings, source)
+    given = {name: getattr(settings, name) for name in settings.model_fields_set}
+    return validate({**given, **changes}, Settings, source)
 
 
 class CellMaker:
@@ -96,7 +97,7 @@ def _marks(point: Point, standard: Expectation, changed: Mapping[str, Scalar]) -
         marks = EXPERIMENT
     else:
         return ""
-    return marks.model_dump_json(by_alias=True, exclude_defaults=True, indent=1)
+    return marks.model_dump_json(by_alias=True, exclude_unset=True, indent=1)
 
 
 def _named(cells: Sequence[Cell]) -> tuple[Cell, ...]:

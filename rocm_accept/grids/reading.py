@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from rocm_accept.errors import InputError
@@ -74,7 +75,7 @@ def _job_row(run: RunResult, host: HostResult, result: JobResult) -> Row:
         attempt=job.attempt,
         place=_place(run, host, result),
         checks="; ".join(f"{check.id} {check.describe()}".strip() for check in checks) or "none",
-        started=timed.started if timed else None,
+        started=f"{datetime.fromtimestamp(timed.started, UTC):%Y-%m-%dT%H:%M:%SZ}" if timed else "",
         seconds=round(timed.finished - timed.started, 3) if timed else None,
         parameters=job.parameters,
         figures=figures_of(result.samples, kind),

@@ -67,7 +67,7 @@ class Row:
     place: Place = field(default_factory=Place)
     # The pass marks that were applied.
     checks: str = ""
-    started: float | None = None
+    started: str = ""
     seconds: float | None = None
     parameters: Mapping[str, Scalar] = field(default_factory=dict)
     figures: Mapping[str, float] = field(default_factory=dict)
@@ -84,8 +84,8 @@ def kind_of(parameters: Mapping[str, Scalar], trained: bool = False) -> Kind:
     return Kind.TEST if "checkpoint" in parameters else Kind.OTHER
 
 
-def exit_code(rows: Sequence[Row]) -> int:
+def exit_code(rows: Sequence[Row], require_accepted: bool) -> int:
     """As for a run: 1 if anything was rejected, else 2 if anything is missing or in doubt."""
     if any(row.verdict is Verdict.REJECTED for row in rows):
         return 1
-    return 0 if rows and all(row.passed and row.verdict is not Verdict.INCONCLUSIVE for row in rows) else 2
+    return 0 if rows and all(row.passed and not row.verdict.exit_code(require_accepted) for row in rows) else 2

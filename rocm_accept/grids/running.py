@@ -71,7 +71,7 @@ def _finish(plan: GridPlan, folder: GridFolder, settings: Settings) -> int:
     publish(rows, folder.root, folder.root)
     if any(row.ending in (Ending.NOT_RUN, Ending.INTERRUPTED) for row in rows):
         note(again)
-    return exit_code(rows)
+    return exit_code(rows, settings.require_accepted)
 
 
 def _described(cell: Cell) -> str:

@@ -53,7 +53,7 @@ def in_order(figures: Mapping[str, object]) -> list[str]:
 def summarise(rows: Sequence[Row]) -> list[Summary]:
     groups = defaultdict(list)
     # Further attempts follow only a near miss, so they are no fair sample. The first carries their judgement.
-    for row in (row for row in rows if row.attempt == 1):
+    for row in (row for row in rows if row.attempt == (row.training or row).attempt == 1):
         groups[row.grid, row.cell, row.test].append(row)
     return [Summary(*key, members, _spreads(members)) for key, members in groups.items()]
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 from rocm_accept.grids.figures import STANDARD
@@ -45,10 +44,8 @@ def _record(row: Row, root: Path) -> dict[str, Scalar]:
     record: dict[str, Scalar] = {"cell": row.cell, "kind": row.kind.value, "test": row.test, **vars(row.place)}
     record |= {"repetition": row.repetition, "seed": row.seed, "attempt": row.attempt, "ending": row.ending.value}
     record |= {"passed": row.passed, "verdict": row.verdict.value, "workload": row.workload, "checks": row.checks}
-    record |= {"problem": row.problem, "seconds": row.seconds, "job": row.job}
+    record |= {"problem": row.problem, "started": row.started, "seconds": row.seconds, "job": row.job}
     record |= {"grid": relative(row.grid, root), "run": relative(row.run, root)}
-    if row.started:
-        record["started"] = f"{datetime.fromtimestamp(row.started, UTC):%Y-%m-%dT%H:%M:%SZ}"
     parameters = dict(row.parameters)
     checkpoint = str(parameters.pop("checkpoint", ""))
     if model := (row.training or row).model:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from invoke.exceptions import Exit
-from invoke.parser import Argument
+from invoke.parser.argument import Argument
 
 from rocm_accept.tasks.flags import SLURM, SettingsTask
 
@@ -33,7 +33,7 @@ class _GridTask(SettingsTask):
 
 @partial(
     _GridTask,
-    flags=("out", "resume", "seed", "param", "expect", "expect_host", "waivers", *SLURM),
+    flags=("out", "resume", "seed", "param", "expect", "expect_host", "waivers", "require_accepted", *SLURM),
     help={
         "file": "The grid's YAML file.",
         "test": "Train nothing: run the file's tests on every model under this folder.",

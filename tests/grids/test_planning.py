@@ -10,6 +10,8 @@ from rocm_accept.grids.planning import plan_grid
 from rocm_accept.grids.records import GridFolder, Model
 from rocm_accept.grids.scheduling import Ready
 from rocm_accept.settings import Settings
+from rocm_accept.validators.documents import parse_document
+from rocm_accept.validators.expectations import Expectation
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "grids"
 MNIST = "shared: {workload: mnist}\n"
@@ -73,6 +75,13 @@ def test_a_range_or_a_file_of_hosts_makes_a_cell_for_each(plan, workdir):
 def test_the_standard_mark_holds_only_for_the_standard_recipe(plan, values, standard):
     (cell,) = plan(f"shared: {{workload: mnist, {values}}}").cells
     assert (cell.marks == "") is standard
+
+
+def test_a_cells_own_marks_survive_being_written_down(plan):
+    checks = "checks: [{id: a, metric: m, where: {net: {not: 0}, case: null}, below: 1e-7}, "
+    checks += "{id: b, metric: m, top: [{class: n01, value: 30%}], tolerance: 0.1}]"
+    (cell,) = plan(MNIST + checks).cells
+    assert parse_document(cell.marks, Expectation, "marks") == parse_document(checks, Expectation, "checks")
 
 
 def settings_for(plan, order, **common):

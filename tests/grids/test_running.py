@@ -63,7 +63,9 @@ def test_a_shortened_recipe_is_an_experiment_with_the_grids_own_marks_or_none(la
 def test_only_the_unchanged_recipe_is_accepted(site, lab, gpu_machine):
     site.add("score", scoring(), parameters={"size": 1})
     site.configure(suites={"own": ["score"]})
-    grid = lab.grid({"shared": {"workload": "score", "stack": "gpu"}, "include": [{}, {"size": 2}]})
+    document = {"shared": {"workload": "score", "stack": "gpu"}, "include": [{}, {"size": 2}]}
+    grid = lab.grid(document, "--require-accepted")
+    assert grid.code == 2
     assert grid.columns("cell", "verdict", "metric/score") == [
         ("score", "ACCEPTED", "0.95"),
         ("score size=2", "PARTIAL", "0.95"),
