@@ -36,7 +36,7 @@ def test_caffe_learns_mnist_in_a_container(workdir, engine, shared):
     assert run.finding("mnist.recipe")["outcome"] == "pass"
 
 
-def test_pytorch_trains_in_its_image_and_a_gpu_stack_that_finds_no_gpu_is_rejected(site, engine, gpu_machine):
+def test_pytorch_trains_in_its_image_and_a_cpu_build_is_not_tried_on_a_gpu(site, engine, gpu_machine):
     built_here = {"dockerfile": "pytorch.Dockerfile", "build_args": {"BASE_IMAGE": engine.torch_base_image()}}
     site.add("unused", scoring())
     site.configure(stacks={"cpu": built_here})
@@ -44,7 +44,8 @@ def test_pytorch_trains_in_its_image_and_a_gpu_stack_that_finds_no_gpu_is_reject
     run = site.verify("--only", "digits", stack="cpu")
     assert (run.verdict, run.host["stack"]["launcher"]) == ("REHEARSED", "docker"), run.out
     assert run.host["stack"]["provenance"]["torch_version"] == run.host["jobs"][0]["facts"]["torch_version"]
-    assert site.verify("--only", "digits", "--native", stack="pytorch").verdict == "REJECTED"
+    native = site.verify("--only", "digits", "--native", stack="pytorch")
+    assert "lacks a ROCm build of torch" in native.finding("evidence.host")["summary"]
 
 
 def test_the_shell_opens_the_image_in_the_working_folder(workdir, engine):

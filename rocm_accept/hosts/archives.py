@@ -13,7 +13,9 @@ COMPLETE = ".complete"
 
 
 def _readable_by_all(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    return member.replace(mode=0o755 if member.isdir() or member.mode & 0o100 else 0o644, uid=0, gid=0, deep=False)
+    member.mode = 0o755 if member.isdir() or member.mode & 0o100 else 0o644
+    member.uid = member.gid = 0
+    return member
 
 
 @contextmanager
@@ -38,13 +40,14 @@ def folders(paths: Iterable[str], uid: int, gid: int) -> bytes:
     return content.getvalue()
 
 
-def _plain_files(member: tarfile.TarInfo, target: str) -> tarfile.TarInfo | None:
-    return tarfile.data_filter(member, target) if member.isfile() else None
-
-
 def unpack(chunks: Iterable[bytes], target: Path) -> None:
+    """Only plain files, and only inside the target. (Debian 12's Python has no `tarfile.data_filter`.)"""
     with tempfile.TemporaryFile() as file:
         file.writelines(chunks)
         file.seek(0)
         with tarfile.open(fileobj=file) as archive:
-            archive.extractall(target, filter=_plain_files)
+            for member in archive:
+                path = (target / member.name).resolve()
+                if member.isfile() and path.is_relative_to(target.resolve()):
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    archive.makefile(member, str(path))

@@ -1,6 +1,7 @@
 """Things held on a host for as long as a process there lives, so that a dead controller leaves none behind."""
 
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import PurePosixPath
 
@@ -18,7 +19,7 @@ read -r _
 _LOCK = """
 umask 022
 mkdir -p "/tmp/rocm-accept-lock.$1" && exec 9<"/tmp/rocm-accept-lock.$1" || exit
-flock --wait "$2" 9 || { echo "held by another"; exit; }
+flock --wait 1 9 || { echo "held by another"; exit; }
 echo "held by us"
 read -r _
 """
@@ -52,7 +53,21 @@ def scratch_folder(host: Host) -> Iterator[PurePosixPath]:
 
 
 @contextmanager
-def try_lock(host: Host, name: str, wait: float) -> Iterator[bool]:
-    """Whether the lock, which all users of the host share, could be taken within `wait` seconds."""
-    with _hold(host, _LOCK, [name, str(wait)]) as holder:
-        yield holder == "by us"
+def locked(host: Host, name: str, what: str, patience: float, on_wait: Callable[[str], object]) -> Iterator[None]:
+    """A lock that all users of the host share. `on_wait` is called each second, and may raise to give up."""
+    deadline = time.monotonic() + patience
+    while True:
+        with _hold(host, _LOCK, [name]) as holder:
+            if holder == "by us":
+                yield
+                return
+        on_wait(f"waiting for another run that holds {what}")
+        if time.monotonic() > deadline:
+            raise NotReady(f"another run holds {what}, and still does after {patience:g} s")
+
+
+@contextmanager
+def afterwards(host: Host, argv: Sequence[str]) -> Iterator[None]:
+    """Have the host run a command when the block ends, or the controller does."""
+    with _hold(host, 'echo "held back"; read -r _; timeout 30 "$@" >/dev/null 2>&1', argv):
+        yield

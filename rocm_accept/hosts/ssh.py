@@ -125,6 +125,7 @@ class SshHost:
         server.daemon_threads = True
         server.socket.listen(128)
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        self._cleanup.callback(delattr, self, "_engine_socket")
         self._cleanup.callback(server.server_close)
         self._cleanup.callback(server.shutdown)
         return f"unix://{path}"

@@ -27,7 +27,6 @@ class Sessions:
         self._connections: list[Connection] = []
         self._beating: list[Channel] = []
         self._lock = threading.Lock()
-        self._closed = threading.Event()
 
     def open(self, argv: Sequence[str], combined: bool = False) -> Channel:
         try:
@@ -48,7 +47,7 @@ class Sessions:
         return HostLost(f"the connection to {self._address.name} was lost")
 
     def close(self) -> None:
-        self._closed.set()
+        """The next command connects anew, as it must after a reboot or a change of groups."""
         for connection in self._connections:
             connection.close()
 
@@ -69,7 +68,7 @@ class Sessions:
 
         def beat() -> None:
             nonlocal heard
-            while not self._closed.wait(HEARTBEAT) and transport.is_active():
+            while _outlives_a_beat(transport):
                 for channel in self._beating:
                     if channel.get_transport() is transport:
                         with suppress(*SSH_ERRORS):
@@ -80,9 +79,14 @@ class Sessions:
 
         # The request waits for ever on a dead host, so another thread keeps the time.
         threading.Thread(target=beat, daemon=True).start()
-        while not self._closed.wait(HEARTBEAT) and transport.is_active():
+        while _outlives_a_beat(transport):
             if time.monotonic() - heard > PATIENCE:
                 transport.close()
+
+
+def _outlives_a_beat(transport: Transport) -> bool:
+    transport.join(HEARTBEAT)
+    return transport.is_active()
 
 
 def _session(transport: Transport) -> Channel:

@@ -4,14 +4,15 @@ import re
 import signal
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rocm_accept.errors import HostLost, NotReady
 from rocm_accept.hosts.host import Host
 from rocm_accept.probes.machine import Gpu
 from rocm_accept.probes.watch import watch
-from rocm_accept.runs.folder import COMMAND, ENDING, OUTPUT, OUTPUTS, checksums, write_record
+from rocm_accept.runs.folder import COMMAND, ENDING, OUTPUT, OUTPUTS, STOP, checksums, write_record
 from rocm_accept.runs.records import CommandRecord, JobEnding, Stop
 from rocm_accept.runs.supervisor import supervise
 from rocm_accept.stacks.launcher import Launcher
@@ -32,32 +33,44 @@ def execute(
     """A job that is cancelled, or whose host is lost, gets no ending."""
     started = time.time()
     write_record(folder / COMMAND, _record(command))
-    result: tuple[Stop, int | None] | None = None
-    detail = ""
+    ending: JobEnding | None = None
+
+    def on_stop(stop: Stop, exit_code: int | None) -> None:
+        nonlocal ending
+        ending = JobEnding(stop, exit_code, started, time.time())
+        # A fault never sends this signal. Schedulers, shutdowns and people do.
+        if exit_code == 128 + signal.SIGTERM:
+            ending = replace(ending, stop=Stop.NOT_RUN, detail="it was stopped from outside, by SIGTERM")
+        # At once, since clearing up after a hang takes long, and a kill meanwhile must not erase the failure.
+        write_record(folder / STOP, ending)
+
     try:
         with watch(host, gpus, folder), launcher.launch(command, gpus, folder.name, folder / OUTPUTS) as process:
-            result = supervise(process, command, folder / OUTPUT, cancel, on_output)
+            supervise(process, command, folder / OUTPUT, cancel, on_output, on_stop)
     except (NotReady, OSError) as error:
-        # With no exit code, a lost connection cannot be told from a hang. Other trouble does not undo what was seen.
-        if isinstance(error, HostLost) and (not result or result[1] is None):
+        if isinstance(error, HostLost):
             raise
-        detail = str(error)
-    stop, exit_code = result or (Stop.NOT_RUN, None)
-    # A fault never sends this signal. Schedulers, shutdowns and people do.
-    if (stop, exit_code) == (Stop.EXITED, 128 + signal.SIGTERM):
-        stop, detail = Stop.NOT_RUN, "it was stopped from outside, by SIGTERM"
-    end_job(folder, stop, exit_code, started, detail)
+        ending = replace(ending or not_run(started), detail=str(error))
+    assert ending
+    end_job(folder, ending)
 
 
-def end_job(folder: Path, stop: Stop, exit_code: int | None, started: float, detail: str) -> None:
-    ending = JobEnding(stop, exit_code, started, time.time(), detail, checksums(folder, folder.rglob("*")))
-    write_record(folder / ENDING, ending)
+def not_run(started: float, why: str = "") -> JobEnding:
+    return JobEnding(Stop.NOT_RUN, None, started, time.time(), why)
+
+
+def end_job(folder: Path, ending: JobEnding) -> None:
+    write_record(folder / ENDING, replace(ending, checksums=checksums(folder, folder.rglob("*"))))
+
+
+def without_secrets(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: "(withheld)" if _SECRET.search(name) else value for name, value in variables.items()}
 
 
 def _record(command: Command) -> CommandRecord:
     return CommandRecord(
         command.argv,
-        {name: "(withheld)" if _SECRET.search(name) else value for name, value in command.env.items()},
+        without_secrets(command.env),
         {name: source.digest for name, source in command.inputs.items()},
         command.time_limit,
         command.silence_limit,

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 OUTPUT = "output.log"
 COMMAND = "command.json"
+STOP = "stop.json"
 ENDING = "ending.json"
 OUTPUTS = "outputs"
 HOST_PLAN = "plan.json"
@@ -73,9 +74,7 @@ class RunFolder:
         return path.relative_to(self.root).as_posix()
 
 
-@cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -1,5 +1,6 @@
 """One host's part of a run: get ready, write the plan, run the jobs that have no ending."""
 
+import hashlib
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,10 +9,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from rocm_accept.errors import NotReady
-from rocm_accept.hosts.holds import try_lock
+from rocm_accept.hosts.holds import locked
 from rocm_accept.hosts.parallel import side_by_side
 from rocm_accept.runs.board import Board, note
-from rocm_accept.runs.executing import end_job, execute
+from rocm_accept.runs.executing import end_job, execute, not_run, without_secrets
 from rocm_accept.runs.folder import BUILD_LOG, HOST_PLAN, SURVEY, checksums, write_record
 from rocm_accept.runs.inputs import Supply, distinct_inputs
 from rocm_accept.runs.job import HOST_STACK, Job
@@ -19,7 +20,7 @@ from rocm_accept.runs.judge_host import stops_all_jobs
 from rocm_accept.runs.judge_job import judge_job
 from rocm_accept.runs.near_misses import further_attempts
 from rocm_accept.runs.planning import job_command, plan_jobs
-from rocm_accept.runs.records import HostPlan, StackRecord, Stop
+from rocm_accept.runs.records import HostPlan, StackRecord
 from rocm_accept.runs.results import JobResult
 from rocm_accept.runs.resuming import (
     check_same_stack,
@@ -67,12 +68,11 @@ class HostRun:
         self.name = target.place.host.name
         self.folder = self.run.folder.host(self.name)
         self._plan_lock = threading.RLock()
-        self.plan = started_plan(self.run, self.name) or self._first_plan()
 
     def carry_out(self) -> None:
         if has_finished(self.run, self.name):
             return
-        self._amend(problem="")
+        self._write_plan()
         if stops_all_jobs(self.run, self.plan, self.target.survey):
             return
         try:
@@ -85,21 +85,30 @@ class HostRun:
         except NotReady as error:
             self._amend(problem=str(error))
 
-    def _first_plan(self) -> HostPlan:
-        stack = self.place.stack
-        write_record(self.folder / SURVEY, self.target.survey)
-        data = {record.name: record for name in self.target.programs for record in self._supply(name).data}
-        return HostPlan(
+    def _write_plan(self) -> None:
+        """A resumed host keeps its plan, and adds what this try has seen of the machine and the data."""
+        self.plan = started_plan(self.run, self.name) or HostPlan(
             self.name,
-            StackRecord(stack.name, stack.family, stack.launcher, stack.uses_gpu),
+            self._stack_record(),
             self.target.suite,
             tuple(gpu.id for gpu in self.place.gpus),
             plan_jobs(self.target, self.session.settings, self.run.library),
             self.target.not_applicable,
             self.target.left_out,
-            tuple(data.values()),
-            checksums=checksums(self.folder, [self.folder / SURVEY]),
         )
+        earlier = len(self.plan.checksums)
+        survey = self.folder / (f"survey-{earlier + 1}.json" if earlier else SURVEY)
+        write_record(survey, self.target.survey)
+        data = list(self.plan.data)
+        for name in self.target.programs:
+            data += [record for record in self._supply(name).data if record not in data]
+        self._amend(problem="", data=tuple(data), checksums={**self.plan.checksums, **checksums(self.folder, [survey])})
+
+    def _stack_record(self) -> StackRecord:
+        stack = self.place.stack
+        public = {"env": without_secrets(stack.env), "build_args": without_secrets(stack.build_args)}
+        digest = hashlib.sha256(stack.model_copy(update=public).model_dump_json().encode()).hexdigest()
+        return StackRecord(stack.name, stack.family, stack.launcher, stack.uses_gpu, digest)
 
     def _amend(self, **changes: Any) -> None:
         with self._plan_lock:
@@ -113,14 +122,16 @@ class HostRun:
         with self.session.board.row(f"{self.name} {self.place.stack.name}") as row:
             ready = make_ready(self.place, self.session.settings, self.run.plan.id, self.folder / BUILD_LOG, row.step)
             assert self.plan.stack
-            record = replace(self.plan.stack, image=ready.image, image_id=ready.image_id, provenance=ready.provenance)
+            record = replace(
+                self._stack_record(), image=ready.image, image_id=ready.image_id, provenance=ready.provenance
+            )
             check_same_stack(self.plan.stack, record)
             self._amend(stack=record)
             stacks = {record.name: ready, HOST_STACK: ReadyStack(NativeLauncher(self.place.host, self.place.machine))}
             for name, stack in stacks.items():
                 row.step("copying inputs")
                 supplies = [self._supply(job.workload) for job in self.plan.jobs if job.stack == name]
-                stack.launcher.stage(distinct_inputs(supplies))
+                stack.launcher.stage(distinct_inputs(supplies), row.step)
         return stacks
 
     @contextmanager
@@ -128,18 +139,10 @@ class HostRun:
         with ExitStack() as locks:
             # In one order for all, so that two runs cannot each wait for the other.
             for gpu in sorted(self.plan.gpus):
-                deadline = time.monotonic() + self.session.settings.gpu_wait
                 with self.session.board.row(f"{self.name} {gpu}") as row:
-                    while not (lock := self._lock(gpu)):
-                        row.step("waiting for another run that has this GPU")
-                        if time.monotonic() > deadline:
-                            raise NotReady(f"another run holds the GPU {gpu}; wait for it, or raise gpu_wait")
-                locks.enter_context(lock)
+                    patience = self.session.settings.gpu_wait
+                    locks.enter_context(locked(self.place.host, f"gpu-{gpu}", f"the GPU {gpu}", patience, row.step))
             yield
-
-    def _lock(self, gpu: str) -> ExitStack | None:
-        with ExitStack() as held:
-            return held.pop_all() if held.enter_context(try_lock(self.place.host, f"gpu-{gpu}", wait=1)) else None
 
     def _run_lane(self, gpus: Sequence[str], stacks: Mapping[str, ReadyStack]) -> None:
         for job in [job for job in self.plan.jobs if job.gpus == gpus and job.attempt == 1]:
@@ -166,7 +169,7 @@ class HostRun:
     def _run_job(self, job: Job, stack: ReadyStack) -> None:
         folder, supply = self.run.folder.job(job), self._supply(job.workload)
         if supply.problem:
-            end_job(folder, Stop.NOT_RUN, None, time.time(), supply.problem)
+            end_job(folder, not_run(time.time(), supply.problem))
             return
         command = job_command(job, self.target, self.run.library, stack.python)
         command = replace(command, env={**command.env, **stack.env}, inputs=supply.inputs)

@@ -39,6 +39,17 @@ def machine_findings(run: StoredRun, plan: HostPlan, seen: Survey, userspace: st
     return [replace(finding, file=source) for finding in _waived(run, plan, examine(seen, needs))]
 
 
+def resume_findings(run: StoredRun, plan: HostPlan) -> list[Finding]:
+    """From the surveys of resumed runs: each fault that any of them saw, and what still hinders the last."""
+    names = [name for name in plan.checksums if name != SURVEY]
+    return [
+        replace(finding, file=finding.file.removesuffix(SURVEY) + name)
+        for name in names
+        for finding in machine_findings(run, plan, read_record(run.folder.host(plan.host) / name, Survey))
+        if finding.outcome is Outcome.FAIL or (finding.outcome is Outcome.INCONCLUSIVE and name == names[-1])
+    ]
+
+
 def stops_all_jobs(run: StoredRun, plan: HostPlan, seen: Survey) -> bool:
     return any(finding.blocks and finding.id in STOPPERS for finding in machine_findings(run, plan, seen))
 
@@ -61,12 +72,13 @@ def judge_host(run: StoredRun, name: str) -> HostResult:
     jobs = settle([judge_job(run, plan, machine, job) for job in plan.jobs], partial(expectation_of, run, plan))
     userspace = _userspace(plan, jobs)
     findings = machine_findings(run, plan, seen, userspace)
+    known = {(finding.id, finding.outcome) for finding in findings}
+    findings += {f.id: f for f in resume_findings(run, plan) if (f.id, f.outcome) not in known}.values()
     if plan.problem:
         findings.append(_not_ready(plan))
     if plan.problem or any(finding.blocks and finding.id in STOPPERS for finding in findings):
         # One message for the cause, not one for each job that it kept from starting.
-        unstarted = [job for job in jobs if not run.folder.job(job.job).exists()]
-        jobs = [replace(job, findings=()) if job in unstarted else job for job in jobs]
+        jobs = [job if run.folder.job(job.job).exists() else replace(job, findings=()) for job in jobs]
     findings += _waived(run, plan, _faults_between_jobs(run, plan, machine, jobs))
     jobs = [replace(job, findings=_waived(run, plan, job.findings)) for job in jobs]
     return HostResult(
@@ -78,7 +90,7 @@ def judge_host(run: StoredRun, name: str) -> HostResult:
         userspace,
         limits(run, plan, machine, jobs),
         rerun_command(run.plan, plan),
-        ran_whole(run.plan, plan),
+        ran_whole(run, plan),
     )
 
 

@@ -1,5 +1,6 @@
 """From one job's folder to its findings."""
 
+import signal
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,8 +9,8 @@ from rocm_accept.errors import InputError
 from rocm_accept.probes.judge_watch import judge_interrupted, judge_watch
 from rocm_accept.probes.machine import Gpu, Machine
 from rocm_accept.runs.device_evidence import device_findings
-from rocm_accept.runs.folder import COMMAND, ENDING, OUTPUT, altered, read_record
-from rocm_accept.runs.job import Job
+from rocm_accept.runs.folder import COMMAND, ENDING, OUTPUT, STOP, altered, read_record
+from rocm_accept.runs.job import HOST_STACK, Job
 from rocm_accept.runs.judge_log import Log, explained, read_log, stop_finding
 from rocm_accept.runs.records import CommandRecord, HostPlan, JobEnding, Stop
 from rocm_accept.runs.rerun import rerun_command
@@ -52,8 +53,7 @@ def judge_job(run: StoredRun, host: HostPlan, machine: Machine, job: Job) -> Job
         result = judge.result()
     except InputError as error:
         result = JobResult(job, None, [altered_finding(run, judge.folder, str(error))])
-    findings = waive(result.findings, run.waivers, host.host, run.plan.created)
-    return replace(result, findings=findings, rerun=rerun_command(run.plan, host, job))
+    return replace(result, findings=judge.waived(result.findings), rerun=rerun_command(run.plan, host, job))
 
 
 class _JobJudge:
@@ -66,9 +66,13 @@ class _JobJudge:
         assert host.stack
         self.uses_gpu = host.stack.uses_gpu
         values = {**job.parameters, "stack": job.stack, "family": host.stack.family, "driver": machine.driver}
+        values["rocm"] = host.stack.provenance.get("rocm_version") if job.stack != HOST_STACK else machine.rocm
         if self.gpus:
             values |= {"gfx": self.gpus[0].gfx, "gpu_model": self.gpus[0].model, "gpu_count": len(self.gpus)}
         self.context = Context(values=values, demand_recipe=True)
+
+    def waived(self, findings: Iterable[Finding]) -> list[Finding]:
+        return waive(findings, self.run.waivers, self.job.host, self.run.plan.created)
 
     def result(self) -> JobResult:
         earlier = [finding for place in self.run.folder.unfinished_tries(self.job) for finding in self._faults(place)]
@@ -85,6 +89,8 @@ class _JobJudge:
         telemetry, watched = judge_watch(self.folder, self.gpus)
         if ending.stop is Stop.NOT_RUN:
             watched = [finding for finding in watched if finding.outcome is Outcome.FAIL]
+        if ending.exit_code == 128 + signal.SIGKILL and any(each.id == "kernel.out-of-memory" for each in watched):
+            findings[0] = replace(findings[0], outcome=Outcome.INCONCLUSIVE, cause="The kernel ran out of memory.")
         return JobResult(
             self.job,
             ending,
@@ -95,10 +101,17 @@ class _JobJudge:
         )
 
     def _program_findings(self, ending: JobEnding, command: CommandRecord | None, log: Log) -> list[Finding]:
-        if stop := stop_finding(self.name, ending, command, log):
-            checks = apply(self.name, self._settled_checks(), log.reading, self.context)
-            return explained(stop, self._allowing_experiments(checks), log.diagnoses, f"{self.name}.completed")
-        findings = self._allowing_experiments(apply(self.name, self.expectation, log.reading, self.context))
+        stop = stop_finding(self.name, ending, command, log)
+        if not stop:
+            return self._results(ending, log)
+        findings = explained(stop, self._checked(self._settled_checks(), log), log.diagnoses, f"{self.name}.completed")
+        if self.waived(findings[:1])[0].blocks:
+            return findings
+        # Waiving the way in which a program stopped does not waive what it had to show.
+        return [findings[0], *self._results(ending, log)]
+
+    def _results(self, ending: JobEnding, log: Log) -> list[Finding]:
+        findings = self._checked(self.expectation, log)
         if self.uses_gpu:
             workload, rocm = self.run.library.workloads[self.name], self.run.plan.settings.get("rocm", "")
             findings += device_findings(workload, log.reading.facts, self.gpus, rocm)
@@ -107,10 +120,11 @@ class _JobJudge:
             findings.append(Finding(f"{self.name}.clean-up", Outcome.WARNING, summary))
         return [*findings, *survived(log.diagnoses)]
 
-    def _allowing_experiments(self, findings: Iterable[Finding]) -> list[Finding]:
-        """A recipe that the user changed on purpose is no fault of the machine's; it costs the acceptance instead."""
+    def _checked(self, expectation: Expectation, log: Log) -> list[Finding]:
+        findings = apply(self.name, expectation, log.reading, self.context)
         if self.name not in self.run.plan.settings.get("parameters", {}):
-            return list(findings)
+            return findings
+        # A recipe that the user changed on purpose is no fault of the machine's; it costs the acceptance instead.
         return [
             replace(finding, outcome=Outcome.WARNING, cause="A parameter was changed for this run.", next_step="")
             if finding.id == recipe_id(self.name) and finding.outcome is Outcome.FAIL
@@ -138,8 +152,13 @@ class _JobJudge:
         if not (place / OUTPUT).exists():
             return []
         log = read_log(place / OUTPUT, self.program, whole_lines_only=not _ends_in_newline(place / OUTPUT))
-        checks = self._allowing_experiments(apply(self.name, self._settled_checks(), log.reading, self.context))
-        failures = [replace(f, near_miss=False) for f in (*checks, *log.diagnoses) if f.outcome is Outcome.FAIL]
+        if (place / STOP).exists():
+            seen = read_record(place / STOP, JobEnding), read_record(place / COMMAND, CommandRecord)
+            findings = self._program_findings(*seen, log)
+        else:
+            findings = [*self._checked(self._settled_checks(), log), *log.diagnoses]
+        # A near miss is no failure yet, and the new try has the same seed.
+        failures = [finding for finding in findings if finding.outcome is Outcome.FAIL and not finding.near_miss]
         return self._located([*failures, *judge_interrupted(place, self.gpus)], place)
 
     def _located(self, findings: Iterable[Finding], place: Path) -> list[Finding]:

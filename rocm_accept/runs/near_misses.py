@@ -16,8 +16,8 @@ KNOWN_ANSWER = "known-answer"
 
 
 def further_attempts(first: JobResult) -> list[Job]:
-    blocking = [finding for finding in first.findings if finding.blocks]
-    if first.job.attempt > 1 or not blocking or not all(finding.near_miss for finding in blocking):
+    failures = [finding for finding in first.findings if finding.blocks and finding.outcome is Outcome.FAIL]
+    if first.job.attempt > 1 or not failures or not all(finding.near_miss for finding in failures):
         return []
     job = first.job
     return [replace(job, attempt=n + 1, seed=job.seed + n * SEED_STEP) for n in range(1, ATTEMPTS)]
@@ -51,8 +51,8 @@ def _as_attempt(finding: Finding) -> Finding:
 
 def _answers_known(results: Sequence[JobResult], job: Job) -> bool:
     checks = [result for result in results if result.job.workload == KNOWN_ANSWER and result.job.gpus == job.gpus]
-    unpassed = (Outcome.FAIL, Outcome.INCONCLUSIVE)
-    return bool(checks) and not any(finding.outcome in unpassed for result in checks for finding in result.findings)
+    outcomes = {f.outcome for result in checks for f in result.findings if f.id.startswith(f"{KNOWN_ANSWER}.")}
+    return Outcome.PASS in outcomes and not outcomes & {Outcome.FAIL, Outcome.INCONCLUSIVE}
 
 
 def _median(finding_id: str, attempts: Sequence[JobResult], expectation: Expectation, answers_known: bool) -> Finding:

@@ -36,6 +36,8 @@ class StackRecord:
     family: str
     launcher: str
     uses_gpu: bool
+    # A digest of the stack's settings, which themselves may hold a secret.
+    definition: str = ""
     image: str = ""
     image_id: str = ""
     # What the image says of itself: `rocm`, `source_commit`, and so on.

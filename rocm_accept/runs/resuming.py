@@ -16,8 +16,9 @@ from rocm_accept.probes.survey import Survey
 from rocm_accept.probes.watch import recover_kernel_log
 from rocm_accept.runs.folder import ENDING, HOST_PLAN, SURVEY, RunFolder, read_record, write_record
 from rocm_accept.runs.job import Job
-from rocm_accept.runs.judge_host import machine_findings
+from rocm_accept.runs.judge_host import machine_findings, resume_findings
 from rocm_accept.runs.judge_job import judge_job
+from rocm_accept.runs.judge_log import NOT_STARTED
 from rocm_accept.runs.near_misses import further_attempts
 from rocm_accept.runs.records import HostPlan, JobEnding, Plan, StackRecord, Stop
 from rocm_accept.runs.stored import RECORDED_SETTINGS, StoredRun, recorded
@@ -62,7 +63,7 @@ def started_plan(run: StoredRun, host: str) -> HostPlan | None:
     if not (folder / HOST_PLAN).exists() or not (folder / SURVEY).exists():
         return None
     plan = read_record(folder / HOST_PLAN, HostPlan)
-    findings = machine_findings(run, plan, read_record(folder / SURVEY, Survey))
+    findings = machine_findings(run, plan, read_record(folder / SURVEY, Survey)) + resume_findings(run, plan)
     failed = any(finding.outcome is Outcome.FAIL for finding in findings)
     return plan if failed or any(run.folder.job(job).exists() for job in plan.jobs) else None
 
@@ -95,7 +96,7 @@ def _identity(machine: Machine) -> Mapping[str, Any]:
 
 
 def check_same_machine(run: StoredRun, host: str, now: Machine) -> None:
-    if not started_plan(run, host):
+    if not started_plan(run, host) or has_finished(run, host):
         return
     before = _identity(describe(read_record(run.folder.host(host) / SURVEY, Survey)))
     for name, value in _identity(now).items():
@@ -104,14 +105,18 @@ def check_same_machine(run: StoredRun, host: str, now: Machine) -> None:
 
 
 def check_same_stack(before: StackRecord, now: StackRecord) -> None:
+    if before.definition != now.definition:
+        raise NotReady(f"the settings of the stack {now.name} have changed since the run began; start a new run")
     if before.image_id and before.image_id != now.image_id:
         raise NotReady(f"the image {now.image} has changed since the run began; start a new run")
 
 
 def needs_running(folder: RunFolder, job: Job) -> bool:
     """A failure is final. Only a job that never had its chance runs again."""
-    ending = folder.job(job) / ENDING
-    return not ending.exists() or read_record(ending, JobEnding).stop is Stop.NOT_RUN
+    if not (folder.job(job) / ENDING).exists():
+        return True
+    ending = read_record(folder.job(job) / ENDING, JobEnding)
+    return ending.stop is Stop.NOT_RUN or ending.exit_code in NOT_STARTED
 
 
 def set_aside(folder: RunFolder, job: Job, host: Host) -> None:

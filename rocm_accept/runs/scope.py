@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from rocm_accept.probes.machine import Machine
-from rocm_accept.runs.judge_job import expectation_of
+from rocm_accept.runs.job import Job
+from rocm_accept.runs.judge_job import expectation_of, program_of
 from rocm_accept.runs.records import HostPlan, Plan
 from rocm_accept.runs.results import JobResult
 from rocm_accept.runs.stored import StoredRun
+from rocm_accept.validators.documents import as_number
 
 
 def _changed_parameters(plan: Plan, host: HostPlan) -> list[str]:
@@ -19,9 +21,15 @@ def _changed_parameters(plan: Plan, host: HostPlan) -> list[str]:
     ]
 
 
-def ran_whole(plan: Plan, host: HostPlan) -> bool:
+def ran_whole(run: StoredRun, host: HostPlan) -> bool:
     verified = all(data.verified for data in host.data)
-    return verified and not (host.left_out or plan.drill or _changed_parameters(plan, host))
+    shortened = any(_is_shortened(run, host, job) for job in host.jobs if "duration" in job.parameters)
+    return verified and not (host.left_out or run.plan.drill or shortened or _changed_parameters(run.plan, host))
+
+
+def _is_shortened(run: StoredRun, host: HostPlan, job: Job) -> bool:
+    usual = (run.library.workloads[job.workload].parameters | program_of(run, host, job).parameters)["duration"]
+    return (as_number(job.parameters["duration"]) or 0) < (as_number(usual) or 0)
 
 
 def limits(run: StoredRun, host: HostPlan, machine: Machine, jobs: Sequence[JobResult]) -> list[str]:
@@ -49,7 +57,7 @@ def _departures(run: StoredRun, host: HostPlan, jobs: Sequence[JobResult]) -> It
     if changed := _changed_parameters(plan, host):
         yield f"An experiment, with changed parameters: {', '.join(changed)}."
     if duration := plan.settings.get("duration"):
-        yield f"The duration was set to {duration:g} s."
+        yield f"The duration was set to {duration:g} s; one shorter than the workload's own is no acceptance."
     if plan.overrides and not plan.drill:
         yield f"Not the toolkit's own: {', '.join(plan.overrides)}."
     if run.replaced:

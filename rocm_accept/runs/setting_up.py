@@ -116,7 +116,7 @@ def _prepare(targets: Sequence[Target], settings: Settings, library: Library, lo
             ready = make_ready(target.place, settings, f"setup-{logs.name}", build_log, row.step)
             needed = [supplies[stack.family, name] for name in target.programs]
             row.step("copying inputs")
-            ready.launcher.stage(distinct_inputs(needed))
+            ready.launcher.stage(distinct_inputs(needed), row.step)
         if problems := [supply.problem for supply in needed if supply.problem]:
             raise NotReady(problems[0])
         note(f"{host.name}: ready for the stack {stack.name}" + (f" ({ready.image})" if ready.image else ""))

@@ -25,7 +25,7 @@ class _Copier(threading.Thread):
 
     def __init__(self, process: Process, log: Path, on_output: Callable[[bytes], None]) -> None:
         super().__init__(daemon=True)
-        self._process, self._log, self._on_output = process, log, on_output
+        self._process, self._file, self._on_output = process, log.open("wb"), on_output
         self.last_heard = time.monotonic()
         self.muted = False
         self.exit_code: int | None = None
@@ -40,7 +40,7 @@ class _Copier(threading.Thread):
 
     def _copy(self) -> None:
         synced = 0.0
-        with self._log.open("wb") as log:
+        with self._file as log:
             for chunk in self._process.chunks():
                 if self.muted:
                     continue
@@ -55,29 +55,34 @@ class _Copier(threading.Thread):
 
 
 def supervise(
-    process: Process, command: Command, log: Path, cancel: threading.Event, on_output: Callable[[bytes], None]
-) -> tuple[Stop, int | None]:
-    """Why the command stopped, and its exit code if it has one."""
+    process: Process,
+    command: Command,
+    log: Path,
+    cancel: threading.Event,
+    on_output: Callable[[bytes], None],
+    on_stop: Callable[[Stop, int | None], None],
+) -> None:
+    """`on_stop` hears why the command stopped, and its exit code if it has one, as soon as that is known."""
     started = time.monotonic()
     copier = _Copier(process, log, on_output)
     copier.start()
-    stop = Stop.EXITED
-    while copier.is_alive() and stop is Stop.EXITED and not cancel.is_set():
-        copier.join(0.1)
-        if time.monotonic() - copier.last_heard > command.silence_limit:
-            stop = Stop.SILENT
-        elif time.monotonic() - started > command.time_limit:
-            stop = Stop.TIMED_OUT
-    if copier.is_alive():
-        # A program's last words on being stopped by us would read as a crash.
-        copier.muted = stop is Stop.EXITED
-        process.stop()
-        copier.join(GRACE)
-        if stop is Stop.EXITED:
+    while copier.is_alive():
+        silent = time.monotonic() - copier.last_heard > command.silence_limit
+        hung = silent or time.monotonic() - started > command.time_limit
+        if hung:
+            on_stop(Stop.SILENT if silent else Stop.TIMED_OUT, None)
+        if hung or cancel.is_set():
+            # A program's last words on being stopped by us would read as a crash.
+            copier.muted = not hung
+            process.stop()
+            copier.join(GRACE)
+            copier.muted = True
+            if hung:
+                return
             raise Cancelled
-    elif copier.error:
+        copier.join(0.1)
+    if copier.error:
         raise copier.error
-    elif copier.exit_code == 124 and time.monotonic() - started > command.time_limit - 1:
-        # The host's clock started a moment before ours.
-        stop = Stop.TIMED_OUT
-    return stop, copier.exit_code
+    # The host's clock started a moment before ours.
+    timed_out = copier.exit_code == 124 and time.monotonic() - started > command.time_limit - 1
+    on_stop(Stop.TIMED_OUT if timed_out else Stop.EXITED, copier.exit_code)

@@ -7,6 +7,7 @@ from rocm_accept.errors import InputError, NotReady
 from rocm_accept.hosts.host import Host
 from rocm_accept.hosts.parallel import each
 from rocm_accept.probes.describe import describe
+from rocm_accept.probes.machine import Gpu
 from rocm_accept.probes.selection import select_gpus
 from rocm_accept.probes.survey import Survey, survey
 from rocm_accept.settings import Settings
@@ -61,7 +62,7 @@ def find_target(host: Host, settings: Settings, library: Library) -> Target:
     if settings.stack and not named_stack(settings, settings.stack).uses_gpu:
         if settings.gpus:
             raise InputError(f"--gpus: the stack {settings.stack} uses no AMD GPU")
-        gpus = ()
+        gpus: tuple[Gpu, ...] = ()
     else:
         gpus = select_gpus(machine, settings.gpus) if machine.gpus else ()
     place = Placement(host, machine, gpus, choose_stack(settings, machine, gpus))

@@ -69,7 +69,7 @@ def waive(findings: Iterable[Finding], waivers: Sequence[Waiver], host: str, whe
         waiver = max(named, key=lambda each: each.expires)
         if waiver.expires < day:
             lapsed = f"The waiver of {waiver.owner} expired on {waiver.expires}."
-            return replace(finding, next_step=f"{lapsed} {finding.next_step}".strip())
+            return replace(finding, next_step=f"{lapsed} {finding.next_step.removeprefix(lapsed).strip()}".strip())
         return replace(finding, waiver=f"{waiver.reason} ({waiver.owner}, until {waiver.expires})")
 
     return [apply(finding) for finding in findings]

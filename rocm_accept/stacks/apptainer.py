@@ -2,26 +2,34 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 
 from rocm_accept.errors import NotReady
-from rocm_accept.hosts.holds import try_lock
+from rocm_accept.hosts.holds import locked
 from rocm_accept.hosts.host import Host, checked_run
 from rocm_accept.probes.machine import Machine
+from rocm_accept.stacks.launcher import leashed
 from rocm_accept.stacks.native import NativeLauncher
+from rocm_accept.workloads.command import Command
 
 PULL_LIMIT = 4 * 3600
+# The blank lines give the caller a chance to stop it while Apptainer works in silence.
+_PULL = """
+test -f "$1" && exit
+while sleep 1; do echo; done &
+apptainer pull --force "$1.$3" "$2" && mv "$1.$3" "$1"
+"""
 
 
 class ApptainerLauncher(NativeLauncher):
     """`image` is a SIF file on the host, or an address such as docker://rocm/pytorch:TAG, which is pulled once."""
 
-    def __init__(self, host: Host, machine: Machine, image: str) -> None:
+    def __init__(self, host: Host, machine: Machine, image: str, on_progress: Callable[[str], object]) -> None:
         super().__init__(host, machine)
         if host.run(["apptainer", "--version"]).exit_code:
             raise NotReady(f"`apptainer` is not on the PATH of {host.name}; load its module before the run")
-        self.file = self._pulled(image) if re.match(r"[a-z-]+:", image) else image
+        self.file = self._pulled(image, on_progress) if re.match(r"[a-z-]+:", image) else image
         header = checked_run(host, ["apptainer", "sif", "header", self.file])
         self.image_id = "sif:" + "".join(re.findall(r"^ID:\s*(\S+)", header, re.MULTILINE))
 
@@ -30,10 +38,18 @@ class ApptainerLauncher(NativeLauncher):
         places = ["--home", str(folder), "--pwd", str(folder), "--bind", f"{self.store}:{self.store}:ro"]
         return ["apptainer", "--quiet", "exec", *places, self.file]
 
-    def _pulled(self, address: str) -> str:
+    def _pulled(self, address: str, on_progress: Callable[[str], object]) -> str:
         name = hashlib.sha256(address.encode()).hexdigest()[:24]
-        file = f"{self.store}/{name}.sif"
-        script = 'test -f "$1" || { apptainer --quiet pull --force "$1.$3" "$2" && mv "$1.$3" "$1"; }'
-        with try_lock(self.host, name, PULL_LIMIT):
-            checked_run(self.host, ["sh", "-c", script, "pull", file, address, self.machine.hostname], PULL_LIMIT)
+        file, said = f"{self.store}/{name}.sif", ""
+        pull = Command(("sh", "-c", _PULL, "pull", file, address, self.machine.hostname), PULL_LIMIT, PULL_LIMIT)
+        with locked(self.host, name, "the image that it is pulling", PULL_LIMIT, on_progress):
+            process = self.host.start(leashed(pull))
+            try:
+                for chunk in process.chunks():
+                    said = chunk.decode(errors="replace").strip().rpartition("\n")[2] or said
+                    on_progress(said)
+            finally:
+                process.stop()
+        if process.wait():
+            raise NotReady(f"Apptainer could not pull {address}: {said}")
         return file

@@ -5,7 +5,7 @@ another machine, or outside the container that we run in, and outputs belong to 
 """
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -20,7 +20,7 @@ from requests import RequestException
 
 from rocm_accept.errors import HostLost, NotReady
 from rocm_accept.hosts import archives
-from rocm_accept.hosts.holds import try_lock
+from rocm_accept.hosts.holds import afterwards, locked
 from rocm_accept.hosts.host import Host, Process
 from rocm_accept.probes.machine import Gpu, Machine
 from rocm_accept.stacks.launcher import leashed
@@ -67,7 +67,7 @@ class ContainerProcess:
         container.start()
 
     def chunks(self) -> Iterator[bytes]:
-        for _, chunk in frames_iter(self._stream, tty=False):
+        for _, chunk in frames_iter(self._stream, tty=False):  # type: ignore[no-untyped-call]
             yield chunk
 
     def stop(self) -> None:
@@ -112,19 +112,22 @@ class DockerLauncher:
             **gpu_access(self.machine, gpus),
         }
 
-    def stage(self, inputs: Sequence[Input]) -> None:
+    def stage(self, inputs: Sequence[Input], on_progress: Callable[[str], object]) -> None:
         with engine_errors():
             self._sweep()
             for source in inputs:
                 # Without the lock a second run could overwrite files that the first is already reading.
-                with try_lock(self.host, _volume(source), STAGING_WAIT) as locked:
-                    if not locked:
-                        raise NotReady(f"another run has been copying the same input to {self.host.name} for an hour")
+                with locked(self.host, _volume(source), "an input that it is copying", STAGING_WAIT, on_progress):
                     self._fill_volume(source)
 
     @contextmanager
     def launch(self, command: Command, gpus: Sequence[Gpu], job: str, outputs: Path) -> Iterator[Process]:
-        with engine_errors(), self._container(self.request(command, gpus, job)) as container:
+        with (
+            engine_errors(),
+            self._container(self.request(command, gpus, job)) as container,
+            # For when we can no longer reach the engine to remove it ourselves.
+            afterwards(self.host, ["docker", "rm", "--force", "--volumes", str(container.id)]),
+        ):
             container.put_archive(
                 "/", archives.folders([WORKDIR, f"{WORKDIR}/outputs"], self.machine.uid, self.machine.gid)
             )

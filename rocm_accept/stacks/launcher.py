@@ -1,6 +1,6 @@
 """What a way of starting programs must offer, and the leash that each of them puts on a command."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
@@ -12,13 +12,15 @@ from rocm_accept.workloads.command import Command, Input
 KILL_AFTER = 10
 
 # Runs on the host, so the time limit holds with no controller. Standard input closes when the controller lets go or
-# dies; `timeout` leads a process group and passes the signal on to all of it.
+# dies; `timeout` leads a process group and passes the signal on to all of it. The trap lets `docker stop` end it as
+# SIGTERM does elsewhere; a container's first process would ignore that, and be killed as if it had crashed.
 _LEASH = f"""
 exec 3<&0
 timeout --kill-after={KILL_AFTER} "$@" </dev/null 3<&- &
 child=$!
 {{ read -r _; kill -TERM $child; }} <&3 >/dev/null 2>&1 &
 watcher=$!
+trap : TERM
 wait $child
 code=$?
 kill -KILL $watcher -$child 2>/dev/null
@@ -31,7 +33,7 @@ def leashed(command: Command, prefix: Sequence[str] = ()) -> list[str]:
 
 
 class Launcher(Protocol):
-    def stage(self, inputs: Sequence[Input]) -> None:
+    def stage(self, inputs: Sequence[Input], on_progress: Callable[[str], object]) -> None:
         """Bring inputs to the host, unless they are there already."""
 
     def launch(self, command: Command, gpus: Sequence[Gpu], job: str, outputs: Path) -> AbstractContextManager[Process]:

@@ -1,7 +1,7 @@
 """Starts commands directly on the host."""
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -39,10 +39,11 @@ class NativeLauncher:
     def store(self) -> PurePosixPath:
         return PurePosixPath(checked_run(self.host, ["sh", "-c", _STORE]).rstrip("\n"))
 
-    def stage(self, inputs: Sequence[Input]) -> None:
+    def stage(self, inputs: Sequence[Input], on_progress: Callable[[str], object]) -> None:
         for source in inputs:
             target = self.store / source.digest
             if self.host.run(["test", "-d", str(target)]).exit_code:
+                on_progress(f"copying {source.folder.name}")
                 partial = self.store / f"partial-{uuid.uuid4().hex}"
                 self.host.put(source.folder, partial)
                 checked_run(self.host, ["sh", "-c", _PUBLISH, "publish", str(partial), str(target)])

@@ -20,7 +20,15 @@ from rocm_accept.stacks.native import NativeLauncher
 from rocm_accept.workloads.templates import fill
 
 # Finding a module takes milliseconds; importing PyTorch takes seconds.
-_MISSING_MODULES = "import importlib.util as u; print(*[m for m in ('torch', 'numpy', 'PIL') if not u.find_spec(m)])"
+_WHAT_IS_MISSING = """
+import importlib.util, runpy, sys
+found = {name: importlib.util.find_spec(name) for name in ("torch", "numpy", "PIL")}
+missing = [name for name, spec in found.items() if not spec]
+if found["torch"] and sys.argv[1] == "amd":
+    version = runpy.run_path(found["torch"].submodule_search_locations[0] + "/version.py")
+    missing += [] if version.get("hip") else ["a ROCm build of torch"]
+print(", ".join(missing))
+"""
 
 
 @dataclass(frozen=True)
@@ -84,8 +92,7 @@ def make_ready(
             raise NotReady(
                 "with --bundle nothing is pulled: build a SIF file from its image, and name that with --image"
             )
-        on_progress(f"fetching {address}")
-        launcher = ApptainerLauncher(place.host, place.machine, address)
+        launcher = ApptainerLauncher(place.host, place.machine, address, on_progress)
         return ReadyStack(launcher, stack.python or "python3", stack.env, address, launcher.image_id)
 
     from rocm_accept.stacks.containers import DockerLauncher
@@ -121,10 +128,10 @@ def _python_with_torch(place: Placement) -> str:
     candidates = [stack.python] if stack.python else [sys.executable] * host.is_local + ["python3"]
     lacks = []
     for python in candidates:
-        found = host.run([python, "-c", _MISSING_MODULES])
+        found = host.run([python, "-c", _WHAT_IS_MISSING, stack.device])
         if found.exit_code == 0 and not found.stdout.strip():
             return python
-        lacks.append("does not start" if found.exit_code else f"lacks {', '.join(found.stdout.split())}")
+        lacks.append("does not start" if found.exit_code else f"lacks {found.stdout.strip()}")
     remedy = (
         "In the checkout, run: pip install '.[cpu]'"
         if stack.device == "cpu" and host.is_local

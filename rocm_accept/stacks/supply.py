@@ -75,7 +75,8 @@ def load_image(
             yield chunk
 
     with engine_errors():
-        errors = [event["error"] for event in client.api.load_image(counted()) if "error" in event]
+        events = client.api.load_image(counted())  # type: ignore[no-untyped-call]
+        errors = [event["error"] for event in events if "error" in event]
     if errors or not (image := find_image(client, reference)):
         raise NotReady(f"the image {reference} could not be loaded: {''.join(errors) or 'the archive lacks it'}")
     return image

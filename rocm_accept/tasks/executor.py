@@ -35,7 +35,12 @@ class Executor(invoke.executor.Executor):
             sys.stdout.reconfigure(errors="backslashreplace")
         previous = signal.signal(signal.SIGTERM, _terminate)
         try:
-            return super().execute(*tasks)
+            results: dict[Any, Any] = super().execute(*tasks)
+            # A task returns its failure, instead of raising it, when the tasks after it should still run.
+            for failure in results.values():
+                if isinstance(failure, Exit):
+                    raise failure
+            return results
         except Exit:
             raise
         except KeyboardInterrupt as interrupt:
@@ -82,10 +87,13 @@ def merge_flags(calls: Sequence[Call]) -> dict[str, Any]:
             value = call.kwargs.pop(name, None)
             if value in (None, False, []):
                 continue
+            flag = "--" + name.replace("_", "-")
+            # An unset shell variable would otherwise drop the check, or pick this machine, without a word.
+            if isinstance(value, str) and not value.strip():
+                raise InputError(f"{flag} is empty; give it a value, or leave it out")
             if isinstance(value, list):
                 merged[name] = [*merged.get(name, ()), *value]
             elif merged.setdefault(name, value) != value:
-                flag = "--" + name.replace("_", "-")
                 raise InputError(
                     f"{flag} is given as both {merged[name]!r} and {value!r}; it applies to the whole command line"
                 )

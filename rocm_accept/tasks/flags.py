@@ -55,10 +55,10 @@ SELECTION = (
 SLURM = ("slurm", "partition", "account", "reservation", "time", "gres")
 
 
-class SettingsTask(Task[Callable[..., None]]):
+class SettingsTask(Task[Callable[..., Any]]):
     """A task whose first argument is the settings of the whole command line, in place of Invoke's context."""
 
-    def __init__(self, body: Callable[..., None], flags: Sequence[str], **options: Any) -> None:
+    def __init__(self, body: Callable[..., Any], flags: Sequence[str], **options: Any) -> None:
         super().__init__(body, **options)
         self.flags = (*SELECTION, *flags)
 
@@ -76,6 +76,6 @@ def _argument(name: str) -> Argument:
     return Argument(names=[name.replace("_", "-")], attr_name=alias, kind=kind, default=default, help=text)
 
 
-def settings_task(*flags: str, **options: Any) -> Callable[[Callable[..., None]], SettingsTask]:
+def settings_task(*flags: str, **options: Any) -> Callable[[Callable[..., Any]], SettingsTask]:
     """Declare a task that takes the selection and these further flags; `options` are those of Invoke's `task`."""
     return lambda body: SettingsTask(body, flags, **options)

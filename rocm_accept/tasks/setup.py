@@ -9,15 +9,21 @@ if TYPE_CHECKING:
 
 
 @settings_task("yes", "reboot", "slurm")
-def setup(settings: "Settings") -> None:
+def setup(settings: "Settings") -> Exit | None:
     """Make hosts ready: driver, ROCm, MIOpen, Docker, image and data.
 
     What is there already is left alone, so a ready host needs no root.
 
     Example: rocm-accept setup --driver 30.30.4 --rocm 7.2.4 --dry-run
     """
+    from rocm_accept.console import progress
     from rocm_accept.runs.setting_up import set_up_hosts
 
-    if problems := set_up_hosts(settings):
-        prefix = "error: {}: " if settings.hosts else "error: "
-        raise Exit("\n".join(prefix.format(host) + why for host, why in problems.items() if why), code=2)
+    problems = set_up_hosts(settings)
+    for host, why in problems.items():
+        if why:
+            progress.print(f"error: {host}: {why}" if settings.hosts else f"error: {why}", soft_wrap=True)
+    # In a fleet a host that is out of reach must not keep the others from being verified. A failed roll-out does.
+    if problems and not (settings.hosts and all(problems.values())):
+        raise Exit(code=2)
+    return Exit(code=2) if problems else None

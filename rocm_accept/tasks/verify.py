@@ -25,6 +25,8 @@ def verify(settings: "Settings") -> None:
         from rocm_accept.runs.preview import print_plan
 
         print_plan(settings)
+        if settings.require_accepted:
+            raise Exit("--require-accepted: a dry run is not an acceptance.", 2)
         return
 
     from rocm_accept.runs.verify import verify_run

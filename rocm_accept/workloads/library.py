@@ -55,6 +55,9 @@ class Library:
 
 
 def suite_members(name: str, settings: Settings) -> tuple[str, ...]:
+    # A verdict names its suite, so that name must mean the same everywhere.
+    if taken := sorted(_builtin_suites().keys() & settings.suites.keys()):
+        raise InputError(f"suites.{taken[0]}: that is a built-in suite; give yours another name")
     suites = _builtin_suites() | settings.suites
     if name not in suites:
         raise InputError(f"there is no suite {name!r}; {suggest(name, suites)}")

@@ -31,7 +31,7 @@ def sleepers(machine):
     return int(machine.run("cat /proc/[0-9]*/comm 2>/dev/null | grep -cx sleep || true"))
 
 
-def test_one_host_of_three_is_killed_midway_and_the_others_finish(site, spawn, ssh_hosts):
+def test_one_host_of_three_is_killed_midway_and_the_others_finish(site, cli, spawn, ssh_hosts):
     machines = [ssh_hosts.start(f"gpu0{n}") for n in (1, 2, 3)]
     wait = "touch /tmp/started; until [ -e /tmp/go ]; do sleep 0.2; done; cat /etc/hostname > outputs/where"
     site.add("one", scoring(midway=wait))
@@ -57,6 +57,10 @@ def test_one_host_of_three_is_killed_midway_and_the_others_finish(site, spawn, s
     wait_until(lambda: machines[1].container.logs().count(b"Server listening") == 2)
     machines[0].kill()
     assert set(verdicts(site.resume(run.folder)).values()) == {"REHEARSED"}
+
+    again = cli("setup", "verify", "--stack", "plain", "--hosts", "gpu[01-03]", "--out", "again")
+    assert again.code == 2
+    assert (site.root / "again/hosts-rehearsed.txt").read_text() == "gpu02\ngpu03\n"
 
 
 def test_only_a_known_and_unchanged_host_key_is_trusted(site, ssh_hosts):

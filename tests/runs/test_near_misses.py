@@ -45,3 +45,11 @@ def test_a_near_miss_beside_another_failure_is_not_tried_again(site):
     site.add("train", scoring(0.989) + "exit 1", BAND)
     run = site.verify()
     assert (run.verdict, len(run.host["jobs"])) == ("REJECTED", 1)
+
+
+def test_an_unreadable_kernel_log_does_not_turn_a_near_miss_into_a_rejection(site, gpu_machine):
+    gpu_machine.deny_kernel_log()
+    site.add("known-answer", scoring())
+    site.add("train", scoring(0.989), BAND)
+    run = site.verify(stack="gpu")
+    assert (run.verdict, len(run.host["jobs"])) == ("INCONCLUSIVE", 4)

@@ -5,10 +5,13 @@ import shutil
 import signal
 import subprocess
 import time
+from unittest.mock import Mock
 
 import pytest
 
+from rocm_accept.errors import NotReady
 from rocm_accept.runs.judge import judge_run
+from rocm_accept.workloads.commands import folder_input
 from tests.rigs.site import Run, alive, say, scoring, wait_until
 
 
@@ -150,3 +153,51 @@ def test_a_host_lost_during_a_job_is_accepted_later_only_on_a_clean_kernel_log_o
         "expires": "2999-01-01",
     }
     assert judge_run(folder, waivers=site.write("waivers.yaml", {"waivers": [waiver]})).verdict == "ACCEPTED"
+
+
+def unfinished(site, **options):
+    """A run that was killed just before its only job got its ending."""
+    folder = site.verify(**options).folder
+    next(folder.glob("logs/*/ending.json")).unlink()
+    return folder
+
+
+@pytest.mark.parametrize(("first_time", "finding"), [("sleep 300", "one.hung"), ("exit 3", "one.exit")])
+def test_a_failure_that_was_seen_outlives_a_kill_during_the_clearing_up(site, first_time, finding):
+    site.add("one", scoring(midway=f"test -e {site.root}/mended || {first_time}"), silence_limit=2)
+    folder = unfinished(site)
+    (site.root / "mended").touch()
+    assert site.resume(folder).blocking == {finding: "fail"}
+
+
+def test_a_fault_that_the_machine_shows_on_resuming_counts(site, gpu_machine):
+    site.add("one", scoring())
+    folder = unfinished(site, stack="gpu")
+    gpu_machine.set_errors(gpu_machine.first, ue=5)
+    assert site.resume(folder).blocking == {"host.ecc-uncorrected": "fail"}
+
+
+def test_resuming_is_refused_once_the_stack_has_changed(site):
+    site.add("one", scoring())
+    folder = unfinished(site)
+    site.settings["stacks"]["plain"]["env"] = {"MIOPEN_FIND_MODE": "FAST"}
+    site.configure()
+    assert "settings of the stack plain have changed" in site.resume(folder).finding("evidence.host")["summary"]
+
+
+def test_a_program_that_was_missing_is_run_on_resuming(site):
+    site.add("one", scoring(midway=f"test -e {site.root}/installed || exit 127"))
+    folder = site.verify().folder
+    (site.root / "installed").touch()
+    assert site.resume(folder).verdict == "REHEARSED"
+
+
+def test_data_that_only_a_resumed_run_gets_is_recorded(site, gpu_machine, monkeypatch):
+    prepare = Mock(side_effect=NotReady("the download failed"))
+    monkeypatch.setattr("rocm_accept.runs.inputs.prepare_data", prepare)
+    site.add("one", scoring(), data=["mnist"])
+    site.add("two", scoring())
+    run = site.verify(stack="gpu")
+    assert run.blocking == {"one.not-run": "inconclusive"}
+    prepare.side_effect = [Mock(input=folder_input(site.root / "workloads"), checksums={"a": "b"}, verified=False)]
+    assert site.resume(run.folder).verdict == "PARTIAL"

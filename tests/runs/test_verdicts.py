@@ -141,3 +141,21 @@ def test_a_site_can_override_a_pass_mark_and_the_verdict_says_so(site):
     run = site.verify("--expect", marks.parent)
     assert run.verdict == "REHEARSED"
     assert any("expected/one.yaml" in limit for limit in run.host["limits"])
+
+
+@pytest.mark.parametrize(("duration", "verdict"), [("1s", "PARTIAL"), ("2m", "ACCEPTED")])
+def test_only_a_soak_of_at_least_its_own_length_is_accepted(site, gpu_machine, duration, verdict):
+    site.add("one", scoring(), parameters={"duration": 60})
+    assert site.verify("--duration", duration, stack="gpu").verdict == verdict
+
+
+def test_a_built_in_suite_cannot_be_redefined(site):
+    site.add("one", scoring())
+    site.configure(suites={"full": ["one"]}, suite="full")
+    assert "give yours another name" in site.verify().err
+
+
+def test_a_dry_run_is_not_an_acceptance(site, gpu_machine):
+    site.add("one", scoring())
+    site.configure(dry_run=True)
+    assert site.verify("--require-accepted", stack="gpu").code == 2

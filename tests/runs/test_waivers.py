@@ -50,3 +50,19 @@ def test_a_bad_waiver_is_refused_before_anything_runs(site, changes, message):
     assert run.code == 2
     assert message in run.err
     assert not run.folder.exists()
+
+
+@pytest.mark.parametrize(
+    ("script", "waived"),
+    [("no-such-program", "one.not-run"), (scoring(stated={"device": "cpu"}) + "exit 1", "one.exit")],
+)
+def test_waiving_how_a_program_stopped_does_not_waive_its_evidence(site, gpu_machine, script, waived):
+    site.add("one", script)
+    site.add("two", scoring())
+    assert "evidence.device" in site.verify("--waivers", waivers(site, id=waived), stack="gpu").blocking
+
+
+def test_an_expired_waiver_is_mentioned_once(site, gpu_machine):
+    site.add("one", scoring(0.5))
+    run = site.verify("--waivers", waivers(site, expires="2020-01-01"), stack="gpu")
+    assert run.finding("one.score")["next_step"].count("expired on 2020-01-01") == 1

@@ -88,16 +88,25 @@ def test_an_interrupted_workload_leaves_no_container(site, spawn, engine, image,
     assert not containers(engine, run.folder, all=True)
 
 
-def test_a_killed_controller_stops_its_container_and_a_resumed_run_removes_it(site, spawn, engine, image):
+def test_a_killed_controller_leaves_no_container(site, spawn, engine, image, monkeypatch):
+    site.settings["stacks"]["plain"]["pass_env"] = ["QUICK"]
     site.add("one", scoring(midway='test -n "$QUICK" || sleep 300'))
     process = spawn("verify", "--stack", "plain", "--image", image, "--out", "run")
     wait_until(lambda: any(log.read_text() for log in site.root.glob("run/logs/*/output.log")))
     process.kill()
-    wait_until(lambda: not containers(engine, site.root / "run"), 60)
-    site.settings["stacks"]["plain"]["env"] = {"QUICK": "1"}
-    site.configure()
+    wait_until(lambda: not containers(engine, site.root / "run", all=True), 60)
+    monkeypatch.setenv("QUICK", "1")
     assert site.resume(site.root / "run").verdict == "REHEARSED"
     assert not containers(engine, site.root / "run", all=True)
+
+
+def test_a_container_that_someone_stops_is_no_failure_of_the_machine(site, spawn, engine, image):
+    site.add("one", "echo started; sleep 300")
+    process = spawn("verify", "--stack", "plain", "--image", image, "--out", "run")
+    wait_until(lambda: any(log.read_text() for log in site.root.glob("run/logs/*/output.log")))
+    containers(engine, site.root / "run")[0].stop(timeout=60)
+    output = process.communicate()
+    assert Run(process.returncode, *output, site.root / "run").blocking == {"one.not-run": "inconclusive"}
 
 
 def test_a_gpu_that_the_engine_cannot_pass_on_is_no_pass(site, gpu_machine, engine, image):

@@ -53,6 +53,7 @@ def test_a_dry_run_prints_the_plan_and_runs_nothing(site, cli, words):
     [
         (("verify", "--stakc", "cpu"), "--stakc"),
         (("verfy",), "verfy"),
+        (("setup", "--stack", "cpu", "--hosts", ""), "--hosts is empty"),
         (("verify", "--stack", "cpu", "--only", "mnsit"), "did you mean mnist"),
         (("verify", "--stack", "cpu", "--suite", "smok"), "did you mean smoke"),
         (("verify", "--stack", "cpu", "--param", "digits.iteration=1"), "did you mean iterations"),

@@ -76,11 +76,11 @@ def submission(node: str, gpus: int, job_name: str, log: Path, argv: Sequence[st
         "time": settings.time,
         "gres": request,
     }
-    whole = [] if settings.gres else ["--exclusive", "--mem=0"]
+    share = ["--cpus-per-gpu=2", "--mem-per-gpu=16G"] if settings.gres else ["--exclusive", "--mem=0"]
     words = [f"--{name}={value}" for name, value in options.items() if value]
     # A requeued job would hide the pre-emption or the node's failure.
     fixed = ["sbatch", "--parsable", "--no-requeue"]
-    return [*fixed, *words, *whole, *settings.sbatch_options, f"--wrap=exec {shlex.join(argv)}"]
+    return [*fixed, *words, *share, *settings.sbatch_options, f"--wrap=exec {shlex.join(argv)}"]
 
 
 def submit(argv: Sequence[str], env: Mapping[str, str]) -> str:
