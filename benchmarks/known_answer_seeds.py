@@ -36,6 +36,7 @@ def run(seed: int, options: argparse.Namespace) -> Reading:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seeds", type=int, default=200)
+    parser.add_argument("--first", type=int, default=1, help="the first seed, to share the work among processes")
     parser.add_argument("--device", choices=["gpu", "cpu"], default="cpu")
     parser.add_argument("--launches", type=int, default=3)
     parser.add_argument("--reduced-only", action="store_true", help="no real shapes, and one block of memory")
@@ -45,7 +46,7 @@ def main() -> int:
     worst: dict[tuple[str, str], float] = {}
     alarms = []
     with contextlib.suppress(KeyboardInterrupt):
-        for seed in range(1, options.seeds + 1):
+        for seed in range(options.first, options.first + options.seeds):
             reading = run(seed, options)
             blocking = [finding.summary for finding in apply("known-answer", marks, reading) if finding.blocks]
             print(f"seed {seed}: {'; '.join(blocking) or 'pass'}", flush=True)

@@ -6,8 +6,8 @@ import shlex
 
 import jsonschema
 import pytest
+import yaml
 from invoke.parser import Parser
-from ruamel.yaml import YAML
 
 import rocm_accept
 from rocm_accept.runs.waivers import Waivers
@@ -86,7 +86,7 @@ def test_the_published_schemas_admit_real_files(site, gpu_machine):
     for name, files in (("expectation", "expected/*.yaml"), ("workload", "rocm_accept/workloads/builtin/*.yaml")):
         validator = jsonschema.Draft202012Validator(published(name))
         for path in CHECKOUT.glob(files):
-            validator.validate(YAML(typ="safe").load(path))
+            validator.validate(yaml.safe_load(path.read_text()))
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"stakc": "cpu"}, published("settings"))
 

@@ -1,13 +1,13 @@
 """How much worse a figure may be: one share for all, or a file of them."""
 
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
+import yaml
 from pydantic import AfterValidator, Field
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap
 
 from rocm_accept.errors import InputError
 from rocm_accept.validators.documents import Document, Number, as_number, load_document
@@ -57,15 +57,13 @@ def read_tolerances(text: str | None) -> Tolerances:
 
 
 def write_tolerances(tolerances: Tolerances, path: Path, origin: str) -> None:
-    document = CommentedMap(
-        default=f"{100 * tolerances.default:.4g}%",
-        figures={name: f"{100 * share:.4g}%" for name, share in sorted(tolerances.figures.items())},
-    )
-    document.yaml_set_start_comment(f"How much worse than its baseline a workload or figure may be.\n{origin}")
-    yaml = YAML()
-    yaml.width = 4096
+    document = {
+        "default": f"{100 * tolerances.default:.4g}%",
+        "figures": {name: f"{100 * share:.4g}%" for name, share in tolerances.figures.items()},
+    }
+    comment = textwrap.indent(f"How much worse than its baseline a workload or figure may be.\n{origin}\n", "# ")
     try:
         with path.open("x", encoding="utf-8") as file:
-            yaml.dump(document, file)
+            file.write(comment + yaml.safe_dump(document, allow_unicode=True, width=4096))
     except FileExistsError:
         raise InputError(f"--save-tolerance: {path} exists already; name a new file") from None

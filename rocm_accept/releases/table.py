@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
+import yaml
 from pydantic import BeforeValidator, Field, StringConstraints, ValidationError
 
 from rocm_accept.errors import InputError
@@ -110,9 +111,7 @@ def _known(name: str, rows: dict[str, Any], who: str) -> None:
 
 @cache
 def _built_in() -> dict[str, Any]:
-    from ruamel.yaml import YAML
-
-    return dict(YAML(typ="safe").load(TABLE_FILE)["rocm_accept_built_in"])
+    return dict(yaml.load(TABLE_FILE.read_bytes(), yaml.CSafeLoader)["rocm_accept_built_in"])
 
 
 def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

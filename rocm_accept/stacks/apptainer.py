@@ -13,6 +13,7 @@ from rocm_accept.stacks.launcher import leashed
 from rocm_accept.stacks.native import NativeLauncher
 from rocm_accept.workloads.command import Command
 
+START_LIMIT = 900
 PULL_LIMIT = 4 * 3600
 # The blank lines give the caller a chance to stop it while Apptainer works in silence.
 _PULL = """
@@ -30,6 +31,8 @@ class ApptainerLauncher(NativeLauncher):
         if host.run(["apptainer", "--version"]).exit_code:
             raise NotReady(f"`apptainer` is not on the PATH of {host.name}; load its module before the run")
         self.file = self._pulled(image, on_progress) if re.match(r"[a-z-]+:", image) else image
+        # A container that cannot start exits like a workload that failed, which would reject the machine.
+        checked_run(host, ["apptainer", "--quiet", "exec", self.file, "true"], START_LIMIT)
         header = checked_run(host, ["apptainer", "sif", "header", self.file])
         self.image_id = "sif:" + "".join(re.findall(r"^ID:\s*(\S+)", header, re.MULTILINE))
 

@@ -1,7 +1,6 @@
 """The one task collection behind both `invoke` and `rocm-accept`. Tasks import their work only when they run."""
 
 from importlib import import_module
-from importlib.util import find_spec
 
 from invoke.collection import Collection
 
@@ -22,8 +21,6 @@ TASKS = (
 
 namespace = Collection()
 for _name in TASKS:
-    if not find_spec(f"{__name__}.{_name}"):
-        continue
     _task = getattr(import_module(f"{__name__}.{_name}"), _name)
     # Otherwise a new flag could change what a short one means.
     _task.auto_shortflags = False

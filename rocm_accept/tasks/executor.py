@@ -71,7 +71,7 @@ class Executor(invoke.executor.Executor):
 
             settings = load_settings(flags, os.environ)
             for call in selecting:
-                call.kwargs["settings"] = settings
+                call.kwargs |= {"settings": settings, "flags": flags}
         return calls
 
     def _print_help(self, task: str) -> None:

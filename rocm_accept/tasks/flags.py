@@ -66,6 +66,7 @@ class SettingsTask(Task[Callable[..., Any]]):
         return [*super().get_arguments(ignore_unknown_help), *map(_argument, self.flags)]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        kwargs.pop("flags", None)
         return self.body(kwargs.pop("settings"), **kwargs)
 
 

@@ -1,10 +1,12 @@
 """The workloads, suites and pass marks that a run can choose from: the built-in ones, then a site's."""
 
+import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Any, TypeVar
 
 from rocm_accept.errors import InputError
 from rocm_accept.settings import Settings
@@ -14,6 +16,20 @@ from rocm_accept.workloads.schema import Program, Workload
 
 BUILTIN = Path(__file__).with_name("builtin")
 EXPECTED = Path(__file__).parents[1] / "expected"
+
+
+Model = TypeVar("Model", Workload, Expectation)
+# By content, since a thousand runs hold a thousand copies of the same few files.
+_parsed: dict[tuple[type, bytes], Any] = {}
+
+
+def _load(path: Path, model: type[Model]) -> Model:
+    with path.open("rb") as file:
+        key = (model, hashlib.file_digest(file, "sha256").digest())
+    if key not in _parsed:
+        _parsed[key] = load_document(path, model)
+    document: Model = _parsed[key]
+    return document
 
 
 def yaml_files(folder: Path | None) -> dict[str, Path]:
@@ -45,7 +61,7 @@ class Library:
     def expectation(self, workload: str, program: Program) -> Expectation:
         if path := self.expectation_file(workload, program):
             if path not in self._expectations:
-                self._expectations[path] = load_document(path, Expectation)
+                self._expectations[path] = _load(path, Expectation)
             return self._expectations[path]
         inline = self.workloads[workload].expect
         if program.expect or not isinstance(inline, Expectation):
@@ -70,7 +86,7 @@ def _builtin_suites() -> dict[str, tuple[str, ...]]:
 
 
 def open_library(workloads: Mapping[str, Path], expectations: Mapping[str, Path]) -> Library:
-    return Library(workloads, {name: load_document(path, Workload) for name, path in workloads.items()}, expectations)
+    return Library(workloads, {name: _load(path, Workload) for name, path in workloads.items()}, expectations)
 
 
 def load_library(settings: Settings) -> Library:

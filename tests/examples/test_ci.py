@@ -8,7 +8,7 @@ import uuid
 from pathlib import Path
 
 import pytest
-from ruamel.yaml import YAML
+import yaml
 
 from tests.rigs.needs import CHECKOUT, need_program
 
@@ -17,7 +17,7 @@ NOT_NEEDED = ("site-packages", "test", "config-", "idlelib")
 
 
 def example_command():
-    github, gitlab = (YAML(typ="safe").load(EXAMPLES / name) for name in ("github-actions.yml", "gitlab-ci.yml"))
+    github, gitlab = (yaml.safe_load((EXAMPLES / name).read_text()) for name in ("github-actions.yml", "gitlab-ci.yml"))
     [command] = [step["run"] for step in github["jobs"]["accept"]["steps"] if "rocm-accept" in step.get("run", "")]
     assert gitlab[".accept"]["script"] == [command]
     return command

@@ -8,7 +8,9 @@ from tests.rigs.site import scoring
 
 
 @pytest.mark.slow
-def test_a_workload_runs_unchanged_in_a_real_image(site):
+def test_a_workload_runs_unchanged_in_a_real_image(site, monkeypatch):
+    # As an ordinary user would have it.
+    monkeypatch.setenv("APPTAINER_NO_PRIVS", "1")
     apptainer, root = need_program("apptainer"), site.root / "root"
     root.mkdir()
     subprocess.run(
@@ -23,3 +25,5 @@ def test_a_workload_runs_unchanged_in_a_real_image(site):
     assert (run.verdict, run.host["stack"]["launcher"]) == ("REHEARSED", "apptainer"), run.out
     assert len(run.host["stack"]["image_id"]) == len("sif:") + 36
     assert next(run.folder.glob("logs/*/outputs/version")).read_text().startswith("11.")
+    (site.root / "broken.sif").write_text("not an image")
+    assert site.verify("--apptainer", "--image", site.root / "broken.sif").blocking == {"evidence.host": "inconclusive"}
