@@ -1,6 +1,6 @@
 """How a grid scales with its workers, and how fast `analyze` reads.
 
-    python -m benchmarks.grids workers [--trainings 4]
+    python -m benchmarks.grids workers [--trainings 4] [--iterations 450]
     python -m benchmarks.grids analyze [--runs 1000]
 
 `workers` runs one grid of single-threaded trainings with one worker and with two, and exits 1 if the second takes
@@ -35,10 +35,10 @@ def grid(out: Path, repetitions: int = 1, concurrency: int = 1, **parameters: in
     return timed("grid", file, "--out", out)
 
 
-def workers(scratch: Path, trainings: int) -> bool:
+def workers(scratch: Path, trainings: int, iterations: int) -> bool:
     # Otherwise the serial grid alone would pay for reading PyTorch from disk.
     grid(scratch / "warm-up", iterations=1, test_iterations=1)
-    one, two = (grid(scratch / f"workers-{count}", trainings, count) for count in (1, 2))
+    one, two = (grid(scratch / f"workers-{count}", trainings, count, iterations=iterations) for count in (1, 2))
     print(f"{trainings} trainings: {one:.1f} s with one worker, {two:.1f} s with two; {two / one:.2f} of the time")
     return two / one <= 0.6
 
@@ -59,11 +59,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=["workers", "analyze"])
     parser.add_argument("--trainings", type=int, default=4)
+    parser.add_argument("--iterations", type=int, default=450)
     parser.add_argument("--runs", type=int, default=1000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         if options.part == "workers":
-            return not workers(Path(scratch), options.trainings)
+            return not workers(Path(scratch), options.trainings, options.iterations)
         return not analyze(Path(scratch), options.runs)
 
 

@@ -5,9 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-from rich import box
-from rich.table import Column, Table
-
 from rocm_accept import console
 from rocm_accept.comparison.wording import count
 from rocm_accept.grids.rows import Ending, Row
@@ -71,12 +68,10 @@ def _mean_curve(summary: Summary) -> list[Point]:
 
 
 def _print_summary(lines: Sequence[Sequence[str]]) -> None:
-    columns = [
-        Column(title, overflow="fold", justify="left" if at in (0, 2) else "right") for at, title in enumerate(_TITLES)
-    ]
-    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    for line in lines[:MOST_LINES]:
-        table.add_row(*map(one_line, line))
-    console.results.print(table)
+    """A line for each cell however narrow the terminal, since a folded name cannot be searched for."""
+    shown = [[one_line(text) for text in line] for line in (_TITLES, *lines[:MOST_LINES])]
+    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
+    for line in shown:
+        console.results.print("  ".join(map(str.ljust, line, widths)).rstrip(), soft_wrap=True)
     if len(lines) > MOST_LINES:
         console.results.print(f"and {len(lines) - MOST_LINES:,} more")

@@ -79,10 +79,10 @@ class CellMaker:
             raise InputError(f"{self.source}{error}") from None
         changed = {key: recipe[key] for key in changes}
         marks = _marks(point, self.library.expectation(name, program), changed)
-        return Cell("", "", name, {key: _plain(getattr(settings, key)) for key in own}, changed, recipe, marks)
+        return Cell("", "", name, {key: plain(getattr(settings, key)) for key in own}, changed, recipe, marks)
 
 
-def _plain(value: Scalar | tuple[str, ...]) -> Scalar:
+def plain(value: Scalar | tuple[str, ...]) -> Scalar:
     return ",".join(value) if isinstance(value, tuple) else value
 
 

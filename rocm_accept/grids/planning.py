@@ -3,14 +3,15 @@
 import secrets
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from rocm_accept import __version__
 from rocm_accept.errors import InputError
-from rocm_accept.grids.cells import CellMaker, Flags, with_settings
+from rocm_accept.grids.cells import CellMaker, Flags, plain, with_settings
 from rocm_accept.grids.records import COPIES, Cell, GridFolder, GridPlan, Model
 from rocm_accept.grids.schema import MOST_RUNS, SETTINGS, GridFile, Sweep
 from rocm_accept.runs.folder import checksums, write_record
@@ -18,25 +19,17 @@ from rocm_accept.runs.records import Plan
 from rocm_accept.runs.request import Request, read_request
 from rocm_accept.runs.stored import check_unused, recorded
 from rocm_accept.runs.verify import planned
-from rocm_accept.settings import Settings
+from rocm_accept.settings import Settings, with_assignments
 from rocm_accept.validators.documents import load_document
 from rocm_accept.workloads.library import Library, yaml_files
 
 
-def flags_between(settings: Settings, without_flags: Settings) -> Flags:
-    def differs(name: str) -> bool:
-        return bool(getattr(settings, name) != getattr(without_flags, name))
-
-    if differs("only"):
+def flags_of(settings: Settings, typed: Mapping[str, Any]) -> Flags:
+    """`typed` is the command line's own part of the settings."""
+    if "only" in typed:
         raise InputError("--only: a grid's file names its workloads")
-    values = {name: getattr(settings, name) for name in SETTINGS if differs(name)}
-    return Flags(
-        {name: ",".join(value) if isinstance(value, tuple) else value for name, value in values.items()},
-        {
-            workload: {k: v for k, v in changes.items() if without_flags.parameters.get(workload, {}).get(k) != v}
-            for workload, changes in settings.parameters.items()
-        },
-    )
+    values = {name: plain(getattr(settings, name)) for name in SETTINGS if name in typed}
+    return Flags(values, with_assignments({}, typed.get("param", [])))
 
 
 def plan_grid(path: Path, settings: Settings, flags: Flags, models: Sequence[Model] = ()) -> GridPlan:
@@ -54,8 +47,7 @@ def plan_grid(path: Path, settings: Settings, flags: Flags, models: Sequence[Mod
         raise InputError(f"{path}: --test needs a `test:` section")
     tests = _tests(grid.test, settings, library, flags, f"{path}: test.") if grid.test else ()
     for name in flags.parameters.keys() - {cell.workload for cell in (*cells, *tests)}:
-        if flags.parameters[name]:
-            raise InputError(f"--param: no cell of {path} runs {name}")
+        raise InputError(f"--param: no cell of {path} runs {name}")
     trainings = len(cells) * (len(grid.seeds) or 1) * grid.repetitions
     if (size := trainings + (trainings + len(models)) * len(tests)) > MOST_RUNS:
         raise InputError(f"{path}: {size:,} runs are more than the limit of {MOST_RUNS:,}")

@@ -1,4 +1,3 @@
-import os
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,6 +29,10 @@ class _GridTask(SettingsTask):
         resume.file = file
         return [file, *(other for other in others if other.name not in ("out", "resume")), out, resume]
 
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """With the flags apart, since they beat the grid's file and the other settings do not."""
+        return self.body((kwargs.pop("settings"), kwargs.pop("flags")), **kwargs)
+
 
 @partial(
     _GridTask,
@@ -39,7 +42,7 @@ class _GridTask(SettingsTask):
         "test": "Train nothing: run the file's tests on every model under this folder.",
     },
 )
-def grid(settings: "Settings", file: str, test: str = "") -> None:
+def grid(given: tuple["Settings", dict[str, Any]], file: str, test: str = "") -> None:
     """Run a matrix of experiments, each an ordinary run, and test the models that it trains.
 
     Exits 0 if every run passed, 1 if one was rejected, and 2 if one is missing or inconclusive.
@@ -47,18 +50,17 @@ def grid(settings: "Settings", file: str, test: str = "") -> None:
     Example: rocm-accept grid examples/grids/mnist.yaml --stack cpu --out runs/two-nets
     """
     from rocm_accept.errors import InputError
-    from rocm_accept.grids.planning import flags_between
+    from rocm_accept.grids.planning import flags_of
     from rocm_accept.grids.running import resume_grid, start_grid
-    from rocm_accept.settings import load_settings
 
+    settings, typed = given
     path, trained = (Path(name).expanduser() if name else None for name in (file, test))
     if settings.resume and trained:
         raise InputError("--resume and --test exclude each other; resume the folder that the test was given")
     if settings.resume:
         code = resume_grid(settings.resume, path, settings)
     elif path:
-        flags = flags_between(settings, load_settings({}, os.environ))
-        code = start_grid(path, settings, flags, trained and trained.absolute())
+        code = start_grid(path, settings, flags_of(settings, typed), trained and trained.absolute())
     else:
         raise InputError("name a grid's YAML file, or a grid's folder with --resume")
     if code:

@@ -172,6 +172,13 @@ def test_a_dry_run_lists_the_cells_and_flags_beat_shared_values(cli, workdir):
     assert (called.code, total, list(workdir.iterdir())) == (0, "2 cells with the seeds 1, 2, 3, 4, 5: 10 runs", [])
 
 
+def test_the_file_beats_the_settings_and_a_flag_beats_the_file(cli, workdir):
+    (workdir / "rocm-accept.yaml").write_text("stack: pytorch")
+    (workdir / "grid.yaml").write_text("shared: {workload: mnist, stack: cpu}")
+    assert "stack=cpu" in cli("grid", "grid.yaml", "--dry-run").out
+    assert "stack=pytorch" in cli("grid", "grid.yaml", "--dry-run", "--stack", "pytorch").out
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

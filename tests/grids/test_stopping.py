@@ -29,6 +29,7 @@ def descendants(pid):
     return family[1:]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
 def test_a_stopped_grid_leaves_nothing_running_and_can_be_finished(lab, spawn, number, code):
     process = spawn("grid", lab.write(GRID), "--out", "grid")
