@@ -98,6 +98,6 @@ def test_a_run_of_each_released_format_opens_whole(folder, cli):
     [host] = rocm_accept.judge_run(folder).hosts
     expected = [(each["id"], each["outcome"]) for part in (stored, *stored["jobs"]) for each in part["findings"]]
     assert [(finding.id, finding.outcome) for _, finding in host.all_findings()] == expected
-    assert host.verdict == stored["verdict"] == "REHEARSED"
+    assert host.verdict == stored["verdict"]
     assert all(job.samples for job in host.jobs)
-    assert cli("report", folder, "--out", "again").code == 0
+    assert cli("report", folder, "--out", "again").code == host.verdict.exit_code()

@@ -1,5 +1,6 @@
 """The releases table, with a site's own rows laid over it."""
 
+import json
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -89,8 +90,14 @@ SiteRows = dict[str, dict[str, dict[str, Any]]]
 
 def load_table(site: SiteRows | None = None) -> Table:
     """A site's row adds to the table, or changes the fields that it names in the row of the same name."""
+    # As text, so that a thousand hosts share one table.
+    return _table(json.dumps(site or {}))
+
+
+@cache
+def _table(site: str) -> Table:
     try:
-        table = Table.model_validate(_merged(_built_in(), site or {}))
+        table = Table.model_validate(_merged(_built_in(), json.loads(site)))
     except ValidationError as error:
         faults = (f"{' > '.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
         raise InputError(f"The settings' releases are wrong. {'; '.join(faults)}") from None

@@ -2,13 +2,13 @@ from typing import TYPE_CHECKING
 
 from invoke.exceptions import Exit
 
-from rocm_accept.tasks.flags import settings_task
+from rocm_accept.tasks.flags import SLURM, settings_task
 
 if TYPE_CHECKING:
     from rocm_accept.settings import Settings
 
 
-@settings_task("yes", "reboot", "slurm")
+@settings_task("yes", "reboot", *SLURM)
 def setup(settings: "Settings") -> Exit | None:
     """Make hosts ready: driver, ROCm, MIOpen, Docker, image and data.
 

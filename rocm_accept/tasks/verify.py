@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     *("out", "label", "repeat", "seed", "param", "duration", "baseline", "tolerance", "resume"),
     *("expect", "expect_host", "waivers", "require_accepted"),
     *SLURM,
+    # So that they can end a `setup verify` line.
+    *("yes", "reboot"),
 )
 def verify(settings: "Settings") -> None:
     """Run a suite, judge it and write a run folder.

@@ -90,3 +90,11 @@ def test_no_secret_is_recorded(site, monkeypatch):
     assert run.verdict == "REHEARSED"
     assert not [path for path in run.folder.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
     assert json.loads(next(run.folder.glob("logs/*/command.json")).read_text())["env"]["LEVEL"] == "7"
+
+
+def test_a_fleet_judged_in_several_processes_gives_the_same_result(site, gpu_machine):
+    site.add("one", scoring(0.5))
+    run = site.verify(stack="gpu")
+    forked = "import rocm_accept.runs.judge as judge; judge.LARGE_FLEET = 0\n" + JUDGE
+    again = subprocess.run([sys.executable, "-c", forked, run.folder], capture_output=True, text=True, check=True)
+    assert json.loads(again.stdout) == run.findings

@@ -1,0 +1,11 @@
+# The one operator that a job with a single GPU cannot run. `collectives` copies between every pair.
+title: A copy between two GPUs, checked and timed
+scope: host
+needs_gpu: true
+min_gpus: 2
+silence_limit: 900
+expect: operators
+programs:
+  pytorch:
+    command: ["{{ python }}", -m, payload.operators, "--device={{ device }}", "--seed={{ seed }}", --name=copy-between-devices]
+    reader: jsonl

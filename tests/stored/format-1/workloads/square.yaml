@@ -1,0 +1,9 @@
+title: A HIP kernel, compiled for the GPU and checked
+needs_gpu: true
+needs_compiler: true
+time_limit: 900
+silence_limit: 300
+programs:
+  any:
+    reader: jsonl
+    command: [sh, inputs/payload/hip/square.sh, "{{ gfx }}"]
