@@ -4,7 +4,7 @@ import sys
 
 import invoke.program
 from invoke.exceptions import Exit, ParseError
-from invoke.parser import Argument
+from invoke.parser.argument import Argument
 
 from rocm_accept import __version__
 from rocm_accept.tasks import namespace
