@@ -41,7 +41,7 @@ from rocm_accept.validators.model import Outcome
 
 
 @dataclass(frozen=True)
-class Session:
+class Shared:
     """What the hosts of a run share."""
 
     run: StoredRun
@@ -50,21 +50,21 @@ class Session:
     board: Board
 
 
-def run_hosts(session: Session, targets: Mapping[str, Target | NotReady]) -> None:
+def run_hosts(shared: Shared, targets: Mapping[str, Target | NotReady]) -> None:
     def run_host(name: str) -> None:
         target = targets[name]
         if isinstance(target, Target):
-            HostRun(session, target).carry_out()
+            HostRun(shared, target).carry_out()
         else:
-            record_problem(session.run, name, str(target))
+            record_problem(shared.run, name, str(target))
 
-    side_by_side(targets, run_host, session.settings.parallel, session.board.cancel)
+    side_by_side(targets, run_host, shared.settings.parallel, shared.board.cancel)
 
 
 class HostRun:
-    def __init__(self, session: Session, target: Target) -> None:
-        self.session, self.target = session, target
-        self.run, self.place, self.cancel = session.run, target.place, session.board.cancel
+    def __init__(self, shared: Shared, target: Target) -> None:
+        self.shared, self.target = shared, target
+        self.run, self.place, self.cancel = shared.run, target.place, shared.board.cancel
         self.name = target.place.host.name
         self.folder = self.run.folder.host(self.name)
         self._plan_lock = threading.RLock()
@@ -92,7 +92,7 @@ class HostRun:
             self._stack_record(),
             self.target.suite,
             tuple(gpu.id for gpu in self.place.gpus),
-            plan_jobs(self.target, self.session.settings, self.run.library),
+            plan_jobs(self.target, self.shared.settings, self.run.library),
             self.target.not_applicable,
             self.target.left_out,
         )
@@ -116,11 +116,11 @@ class HostRun:
             write_record(self.folder / HOST_PLAN, self.plan)
 
     def _supply(self, workload: str) -> Supply:
-        return self.session.supplies[self.place.stack.family, workload]
+        return self.shared.supplies[self.place.stack.family, workload]
 
     def _get_ready(self) -> dict[str, ReadyStack]:
-        with self.session.board.row(f"{self.name} {self.place.stack.name}") as row:
-            ready = make_ready(self.place, self.session.settings, self.run.plan.id, self.folder / BUILD_LOG, row.step)
+        with self.shared.board.row(f"{self.name} {self.place.stack.name}") as row:
+            ready = make_ready(self.place, self.shared.settings, self.run.plan.id, self.folder / BUILD_LOG, row.step)
             assert self.plan.stack
             record = replace(
                 self._stack_record(), image=ready.image, image_id=ready.image_id, provenance=ready.provenance
@@ -139,8 +139,8 @@ class HostRun:
         with ExitStack() as locks:
             # In one order for all, so that two runs cannot each wait for the other.
             for gpu in sorted(self.plan.gpus):
-                with self.session.board.row(f"{self.name} {gpu}") as row:
-                    patience = self.session.settings.gpu_wait
+                with self.shared.board.row(f"{self.name} {gpu}") as row:
+                    patience = self.shared.settings.gpu_wait
                     locks.enter_context(locked(self.place.host, f"gpu-{gpu}", f"the GPU {gpu}", patience, row.step))
             yield
 
@@ -174,5 +174,5 @@ class HostRun:
         command = job_command(job, self.target, self.run.library, stack.python)
         command = replace(command, env={**command.env, **stack.env}, inputs=supply.inputs)
         gpus = [gpu for gpu in self.place.gpus if gpu.id in job.gpus]
-        with self.session.board.row(job.title, as_number(job.parameters.get("iterations"))) as row:
+        with self.shared.board.row(job.title, as_number(job.parameters.get("iterations"))) as row:
             execute(command, stack.launcher, self.place.host, gpus, folder, self.cancel, row.follow)

@@ -103,7 +103,7 @@ def open_run(root: Path, expect_dir: Path | None = None, waivers: Path | None = 
 
     def listed(kind: Path) -> dict[str, Path]:
         # By the plan, so that a file dropped into the folder later has no say.
-        return {Path(name).stem: root / name for name in plan.checksums if (root / name).parent == kind}
+        return {Path(name).stem: root / name for name in plan.checksums if name.startswith(f"{kind.name}/")}
 
     def own(path: Path) -> bool:
         return path.name in plan.checksums

@@ -8,7 +8,7 @@ from pathlib import Path
 from rocm_accept.errors import NotReady
 from rocm_accept.hosts.inventory import open_hosts
 from rocm_accept.runs.board import Board
-from rocm_accept.runs.host_run import Session, run_hosts
+from rocm_accept.runs.host_run import Shared, run_hosts
 from rocm_accept.runs.inputs import gather
 from rocm_accept.runs.planning import job_command, plan_jobs
 from rocm_accept.runs.request import Publish, Request, read_request
@@ -33,7 +33,7 @@ def verify_run(settings: Settings, drill: bool = False, publish: Publish = lambd
         supplies = gather(ready, settings, request.library, Path(scratch))
 
         def work(run: StoredRun, board: Board) -> None:
-            run_hosts(Session(run, settings, supplies, board), targets)
+            run_hosts(Shared(run, settings, supplies, board), targets)
 
         return request.carry_out(targets, work, publish)
 

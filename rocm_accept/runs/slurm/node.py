@@ -14,7 +14,7 @@ from rocm_accept.probes.machine import Machine
 from rocm_accept.probes.selection import select_gpus
 from rocm_accept.probes.survey import survey
 from rocm_accept.runs.board import Board
-from rocm_accept.runs.host_run import Session, run_hosts
+from rocm_accept.runs.host_run import Shared, run_hosts
 from rocm_accept.runs.inputs import gather
 from rocm_accept.runs.resuming import check_same_machine, record_problem
 from rocm_accept.runs.stored import StoredRun, open_run
@@ -48,7 +48,7 @@ def run_node(run: StoredRun, host: LocalHost, settings: Settings) -> None:
     check_same_machine(run, host.name, target.place.machine)
     with tempfile.TemporaryDirectory() as scratch:
         supplies = gather([target], settings, run.library, Path(scratch))
-        run_hosts(Session(run, settings, supplies, Board()), {host.name: target})
+        run_hosts(Shared(run, settings, supplies, Board()), {host.name: target})
 
 
 def main(folder: str, node: str) -> int:
