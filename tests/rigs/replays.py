@@ -52,5 +52,7 @@ def replay(out, log, *, host="gpu01", gpus=1, **settings):
         machine.add_gpu()
     chosen = {"stack": "pytorch", "native": True, "suite": "site", "suites": {"site": ["training"]}, "out": out}
     chosen |= {"workloads": scratch / "workloads", "expect": scratch / "expected", "cache_dir": scratch / "cache"}
+    # The workload needs no Python, and this machine's has no ROCm build of PyTorch.
+    chosen |= {"stacks": {"pytorch": {"python": "true"}}}
     with mock.patch.object(verify, "open_hosts", lambda *_, **__: nullcontext([machine.host()])):
         return verify.verify_run(Settings(**chosen | settings), publish=lambda result: write_reports(result, out))
