@@ -7,18 +7,20 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from rocm_accept.comparison.baseline import RELATIVE_CHECKS
 from rocm_accept.comparison.fleet import fleet_findings
+from rocm_accept.comparison.retests import retested
 from rocm_accept.comparison.wording import some
 from rocm_accept.probes.machine import Machine
 from rocm_accept.runs.records import HostPlan
-from rocm_accept.runs.results import HostResult, JobResult, RunResult, Verdict, worst
+from rocm_accept.runs.results import HostResult, RunResult, Verdict, worst
 from rocm_accept.validators.model import Finding, Outcome
 
 # Applies a run's waivers to findings about a host.
 Waive = Callable[[RunResult, str, list[Finding]], list[Finding]]
 
 BLOCKED = {Outcome.FAIL: Verdict.REJECTED, Outcome.INCONCLUSIVE: Verdict.INCONCLUSIVE}
+# The host was lost during a job, which may have hung it.
+LOST = ("kernel.log-gap", "kernel.host-halted")
 
 
 class Visit(NamedTuple):
@@ -78,17 +80,26 @@ def _earlier_failures(visits: Sequence[Visit]) -> Iterator[Finding]:
     still_failing = {finding.id for _, finding in visits[-1].host.all_findings() if _failed(finding)}
     for at, (run, host) in enumerate(visits[:-1]):
         failures = [(job, finding) for job, finding in host.all_findings() if _failed(finding)]
-        untested = [
+        losses = [(job, finding) for job, finding in host.all_findings() if finding.blocks and finding.id in LOST]
+        uncleared = [
             finding
-            for job, finding in failures
+            for job, finding in (*failures, *losses)
             if finding.id not in still_failing
-            and not any(_retested(host, job, finding, later.host) for later in visits[at + 1 :])
+            and not any(retested(host, job, finding, later.host) for later in visits[at + 1 :])
         ]
-        if untested:
+        if untested := list(filter(_failed, uncleared)):
             yield replace(
                 _about(run, untested),
                 id="signoff.not-retested",
                 summary="The host failed in an earlier run, and no later run has passed the same check",
+                next_step="Verify it again with the suite and options of that run.",
+            )
+        elif uncleared:
+            yield replace(
+                _about(run, uncleared),
+                id="signoff.lost",
+                outcome=Outcome.INCONCLUSIVE,
+                summary="The host was lost during a workload of an earlier run, and no later run has passed it",
                 next_step="Verify it again with the suite and options of that run.",
             )
         elif altered := [finding for _, finding in host.all_findings() if finding.id == "evidence.altered"]:
@@ -115,19 +126,6 @@ def _about(run: RunResult, failures: Sequence[Finding]) -> Finding:
         file=first.file,
         line=first.line,
     )
-
-
-def _retested(before: HostResult, job: JobResult | None, finding: Finding, later: HostResult) -> bool:
-    if len(later.plan.gpus) < len(before.plan.gpus) and not (job and set(job.job.gpus) <= set(later.plan.gpus)):
-        return False
-    if job is not None:
-        again = [each for each in later.jobs if each.job.workload == job.job.workload]
-        as_hard = later.whole or all(each.job.parameters == job.job.parameters for each in again)
-        return bool(again) and as_hard and not any(found.blocks for each in again for found in each.findings)
-    if finding.id.startswith(RELATIVE_CHECKS):
-        # With no peer or baseline beside it, a host cannot fail these again.
-        return any(each.id == finding.id and (each.outcome is Outcome.PASS or each.waiver) for each in later.findings)
-    return later.verdict not in BLOCKED.values()
 
 
 def _failed(finding: Finding) -> bool:

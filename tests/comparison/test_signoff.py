@@ -84,3 +84,65 @@ def test_hosts_of_separate_runs_are_twins():
     hosts = signed([measured_host("a", gpus=8)], [measured_host("b", gpus=7)])
     assert (hosts["a"].verdict, list(notable(hosts["b"]))) == (Verdict.ACCEPTED, ["fleet.gpu-count"])
     assert hosts["b"].verdict is Verdict.REJECTED
+
+
+def on_gpu(index, findings=None, present=2):
+    job = job_result("soak", findings=findings, gpus=(index,))
+    return host_result([job], gpus=present, plan={"gpus": job.job.gpus})
+
+
+@pytest.mark.parametrize(
+    ("later", "verdict"),
+    [(on_gpu(0), Verdict.REJECTED), (on_gpu(1), Verdict.ACCEPTED), (on_gpu(0, present=1), Verdict.ACCEPTED)],
+    ids=["its neighbour", "itself", "every GPU, after its address has gone"],
+)
+def test_a_gpu_is_not_cleared_by_testing_another(later, verdict):
+    assert signed([on_gpu(1, [WRONG])], [later])["gpu01"].verdict is verdict
+
+
+def test_a_job_that_was_kept_from_starting_clears_nothing():
+    stopped = host_result([replace(job_result("soak", findings=[]), ending=None)], verdict=Verdict.INCONCLUSIVE)
+    assert signed([failed_soak()], [stopped], [measured_host()])["gpu01"].verdict is Verdict.REJECTED
+
+
+def soak(findings=None, seconds=40, stack="pytorch", duration=600):
+    job = job_result("soak", findings=findings, seconds=seconds, parameters={"duration": duration})
+    return host_result([replace(job, job=replace(job.job, stack=stack))])
+
+
+@pytest.mark.parametrize(
+    ("failure", "verdict"),
+    [
+        ({}, Verdict.ACCEPTED),
+        ({"duration": 28800}, Verdict.REJECTED),
+        ({"stack": "host"}, Verdict.REJECTED),
+        ({"seconds": 3 * 86400}, Verdict.REJECTED),
+    ],
+    ids=["the same", "a longer soak", "another stack", "resumed after the pass"],
+)
+def test_only_a_later_test_that_is_as_hard_clears_a_failure(failure, verdict):
+    assert signed([soak([WRONG], **failure)], [soak()])["gpu01"].verdict is verdict
+
+
+@pytest.mark.parametrize("check", ["host.driver-version", "host.expected-firmware", "evidence.rocm"])
+def test_leaving_out_the_option_does_not_clear_the_wrong_machine(check):
+    def checked(outcome):
+        findings = [Finding(check, outcome, "")]
+        return soak(findings) if check == "evidence.rocm" else replace(soak(), findings=findings)
+
+    assert signed([checked(Outcome.FAIL)], [soak()])["gpu01"].verdict is Verdict.REJECTED
+    assert signed([checked(Outcome.FAIL)], [checked(Outcome.PASS)])["gpu01"].verdict is Verdict.ACCEPTED
+
+
+@pytest.mark.parametrize(("workload", "verdict"), [("mnist", Verdict.REJECTED), ("operators", Verdict.ACCEPTED)])
+def test_a_regression_is_not_cleared_by_the_speed_of_other_work(workload, verdict):
+    slow = host_result([job_result("operators")], [Finding("baseline.regression", Outcome.FAIL, "")])
+    later = host_result([job_result(workload)], [Finding("baseline.regression", Outcome.PASS, "")])
+    assert signed([slow], [later])["gpu01"].verdict is verdict
+
+
+@pytest.mark.parametrize(("workload", "verdict"), [("mnist", Verdict.INCONCLUSIVE), ("soak", Verdict.ACCEPTED)])
+def test_a_host_that_went_down_under_a_workload_must_pass_that_one(workload, verdict):
+    halted = job_result("soak", findings=[Finding("kernel.host-halted", Outcome.INCONCLUSIVE, "went down")])
+    lost = host_result([replace(halted, ending=None)])
+    assert signed([lost], [host_result([job_result(workload)])])["gpu01"].verdict is verdict

@@ -1,0 +1,66 @@
+"""Whether a later run put a host to the test that it had failed, and it passed."""
+
+from rocm_accept.comparison.baseline import RELATIVE_CHECKS
+from rocm_accept.runs.results import HostResult, JobResult, Verdict
+from rocm_accept.validators.documents import as_number
+from rocm_accept.validators.model import Finding, Outcome
+
+# A run makes these only with a peer, a baseline, --driver, --rocm or a host expectation; without, it cannot fail them.
+ON_REQUEST = (*RELATIVE_CHECKS, "host.driver-version", "host.expected-", "evidence.rocm")
+# Passed with whatever workloads ran, which need not be the slow one.
+SPEED_CHECKS = ("baseline.regression", "fleet.straggler")
+
+
+def retested(before: HostResult, job: JobResult | None, finding: Finding, later: HostResult) -> bool:
+    if not _same_gpus(before, job, later):
+        return False
+    if finding.id.startswith(ON_REQUEST) and not _passed(finding, later):
+        return False
+    if job is not None:
+        return _job_passed(job, later)
+    if finding.id in SPEED_CHECKS:
+        return _workloads(before) <= _workloads(later)
+    return finding.id.startswith(ON_REQUEST) or later.verdict not in (Verdict.REJECTED, Verdict.INCONCLUSIVE)
+
+
+def _same_gpus(before: HostResult, job: JobResult | None, later: HostResult) -> bool:
+    suspects, tested = set(job.job.gpus if job else before.plan.gpus), set(later.plan.gpus)
+    # A repair may move a card to another address. Then every GPU of the host must have been tested.
+    gone = not (suspects - tested) & {gpu.id for gpu in later.machine.gpus}
+    return suspects <= tested or (gone and len(tested) >= len(before.plan.gpus) and tested >= _discrete(later))
+
+
+def _discrete(host: HostResult) -> set[str]:
+    return {gpu.id for gpu in host.machine.gpus if not gpu.integrated}
+
+
+def _job_passed(job: JobResult, later: HostResult) -> bool:
+    # Any stack will do after a rehearsal, which says nothing of a GPU's software.
+    again = [
+        each
+        for each in later.jobs
+        if each.job.workload == job.job.workload and (each.job.stack == job.job.stack or not job.job.gpus)
+    ]
+    # A resumed run is older than some of its jobs.
+    failed_at = job.ending.finished if job.ending else 0
+    return bool(again) and all(
+        each.ending is not None
+        and each.ending.finished >= failed_at
+        and (later.whole or each.job.parameters == job.job.parameters)
+        and _duration(each) >= _duration(job)
+        and not any(found.blocks for found in each.findings)
+        for each in again
+    )
+
+
+def _passed(finding: Finding, later: HostResult) -> bool:
+    same = (each for _, each in later.all_findings() if each.id == finding.id)
+    return any(each.outcome is Outcome.PASS or each.waiver for each in same)
+
+
+def _workloads(host: HostResult) -> set[str]:
+    return {each.job.workload for each in host.jobs if each.ending}
+
+
+def _duration(job: JobResult) -> float:
+    return as_number(job.job.parameters.get("duration", 0)) or 0
