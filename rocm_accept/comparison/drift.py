@@ -20,8 +20,6 @@ HEADROOM = 1.5
 
 
 def tolerances_between(comparison: RunComparison) -> Tolerances:
-    if comparison.old.run == comparison.new.plan.id:
-        raise InputError("--save-tolerance needs two different runs, best made on different days")
     for host in comparison.hosts:
         if changed := next((each for each in host.environment if each.name not in NOT_DRIFT), None):
             raise InputError(

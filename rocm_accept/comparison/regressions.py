@@ -9,6 +9,13 @@ from rocm_accept.comparison.wording import count, some
 from rocm_accept.runs.results import HostResult, Verdict
 from rocm_accept.validators.model import Finding, Outcome
 
+NOTHING_SHARED = Finding(
+    "baseline.comparable",
+    Outcome.INCONCLUSIVE,
+    "The two runs have no figure in common",
+    next_step="Run a workload whose speed the baseline measured.",
+)
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -39,6 +46,8 @@ def compare_host(baseline: Baseline, new: HostDigest) -> HostComparison:
     pairs = [(each, figures[each.name, each.unit]) for each in old.figures if (each.name, each.unit) in figures]
     changes = compare_figures(pairs, baseline.tolerances)
     findings = [*_incomparable(old, obstacles), *_lacking(old, new), *_speed(changes, baseline.run)]
+    if not changes and not any(finding.blocks for finding in findings):
+        findings.append(NOTHING_SHARED)
     findings += _doubts(baseline, old)
     outcomes = [{name: check.outcome.value for name, check in side.checks.items()} for side in (old, new)]
     checks = [each for each in differences(*outcomes) if each.old and each.new]

@@ -47,6 +47,8 @@ def compare(
         raise InputError(f"--format {format}: {suggest(format, FORMATS)}")
     tolerances = read_tolerances(tolerance or None)
     runs = judge_run(Path(old).expanduser()), judge_run(Path(new).expanduser())
+    if runs[0].plan.id == runs[1].plan.id:
+        raise InputError(f"{old} and {new} are the same run, {runs[0].plan.id}; a comparison needs two")
     comparison = compare_runs(*runs, tolerances)
     if save_tolerance:
         tolerances = tolerances_between(comparison)

@@ -92,6 +92,11 @@ def test_a_workload_left_out_on_purpose_is_a_warning():
     assert outcomes(old, new) == {"baseline.left-out": Outcome.WARNING, "baseline.regression": Outcome.PASS}
 
 
+def test_leaving_out_all_that_the_baseline_measured_is_no_pass():
+    new = host_result(repeated(workload="cifar10"), plan={"left_out": ("mnist",)})
+    assert outcomes(host_result(repeated()), new)["baseline.comparable"] is Outcome.INCONCLUSIVE
+
+
 def test_a_host_meets_itself_or_else_one_of_its_model():
     old = run_result(measured_host("a", model="MI210"), measured_host("b"), measured_host("c"))
     baseline = digest_run(old, Tolerances())

@@ -59,6 +59,11 @@ def test_verify_with_a_baseline_rejects_and_needs_the_old_run_no_more(runs, work
     assert "Against the baseline" in (workdir / "new/report.html").read_text()
 
 
+def test_a_run_is_not_cleared_by_a_copy_of_itself(cli, runs, workdir):
+    called = cli("compare", runs / "slow", shutil.copytree(runs / "slow", workdir / "copy"))
+    assert (called.code, "the same run" in " ".join(called.err.split())) == (2, True)
+
+
 def test_figures_from_altered_evidence_are_not_compared(cli, runs, workdir):
     copy = shutil.copytree(runs / "slow", workdir / "copy")
     for log in copy.glob("logs/*/output.log"):
