@@ -31,8 +31,10 @@ def control_problems(run: RunResult) -> Iterator[str]:
     """If the healthy run does not pass, a failure over a fault proves nothing."""
     for host in run.hosts:
         controls = _jobs(host, CONTROL)
-        if not controls:
-            yield f"{host.name}: {host.plan.problem or 'the run with no fault did not take place'}"
+        # A job that a fault of the host kept from starting has no finding of its own.
+        if not controls or not all(job.findings for job in controls):
+            why = next((each.summary for each in host.findings if each.blocks), "its job is missing")
+            yield f"{host.name}: {host.plan.problem or f'the run with no fault did not take place: {why}'}"
         for job in controls:
             for finding in [finding for finding in job.findings if finding.blocks][:1]:
                 yield f"{_place(job)}: the run with no fault did not pass: {finding.summary}"

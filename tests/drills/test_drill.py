@@ -4,13 +4,14 @@ import re
 import pytest
 
 from rocm_accept.drills.catalogue import DRILLS, chosen
-from rocm_accept.drills.scoring import Score, attempt
+from rocm_accept.drills.scoring import Score, attempt, control_problems
 from rocm_accept.drills.staging import staged
 from rocm_accept.runs.job import Job
 from rocm_accept.runs.results import JobResult
 from rocm_accept.settings import Settings
 from rocm_accept.validators.model import Finding, Outcome
 from rocm_accept.workloads.library import EXPECTED, load_library
+from tests.rigs.results import host_result, job_result, run_result
 
 FIRED = {"fault/fired": "convolution"}
 
@@ -36,6 +37,12 @@ def test_only_the_failure_of_its_own_check_catches_a_fault(facts, check, outcome
     result = JobResult(job, None, [Finding(f"drill-dead-channel.{check}", outcome, "")], facts=facts)
     scored = attempt(*chosen(["dead-channel"]), result)
     assert (scored.score, scored.place) == (score, "gpu01 0000:03:00.0")
+
+
+def test_a_control_that_was_kept_from_starting_has_not_passed():
+    stopper = Finding("host.device-permission", Outcome.INCONCLUSIVE, "/dev/kfd cannot be opened")
+    run = run_result(host_result([job_result("drill-control", findings=[])], [stopper]))
+    assert list(control_problems(run)) == ["gpu01: the run with no fault did not take place: /dev/kfd cannot be opened"]
 
 
 def test_a_fault_changes_nothing_but_the_front_of_the_command(tmp_path):
