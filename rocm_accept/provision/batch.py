@@ -85,6 +85,9 @@ def standing(work: Work, state: State, changed: bool) -> Outcome:
         message = f"The installed driver is not the loaded one. {how} the command again."
         if work.may_reboot and changed:
             message = "Even after a reboot the installed driver is not the loaded one. Rebuild the initramfs."
+    elif wanted.gpu and changed and work.plan.driver.release and not state.driver_built:
+        # The reboot may have started a newer kernel, which has no headers and so loads its own driver.
+        message = "The installed driver is not built for the kernel that now runs. Repeat the command to build it."
     elif (wanted.gpu and state.devices_denied) or (wanted.docker and state.docker == "denied"):
         message = f"The groups of {state.user} take effect at the next login. Log in again, then repeat the command."
     elif wanted.docker and state.docker != "usable":

@@ -65,7 +65,9 @@ def _gpu_software(machine: Machine, state: State, wanted: Wanted, table: Table, 
 
 def _with_access(made: Plan, state: State, wanted: Wanted, settings: ProvisionSettings) -> Plan:
     steps, groups = list(made.steps), []
-    if wanted.docker and state.docker in ("absent", "stopped"):
+    # The roles look as root, who does not see a user's own engine, and would start another beside it.
+    docker = wanted.docker and state.docker in ("absent", "stopped")
+    if docker:
         steps.append(Step("Install Docker and start it" if state.docker == "absent" else "Start Docker"))
     # The devices appear with the driver, so there is no telling yet whether they will be open to the user.
     if wanted.gpu and (state.devices_denied or (made.driver.steps and not state.loaded) or settings.users):
@@ -77,7 +79,7 @@ def _with_access(made: Plan, state: State, wanted: Wanted, settings: ProvisionSe
         if missing := [group for group in groups if user not in state.members.get(group, ())]:
             power = " (docker amounts to root)" if "docker" in missing else ""
             steps.append(Step(f"Add {user} to the groups {', '.join(missing)}{power}"))
-    return replace(made, steps=tuple(steps), docker=wanted.docker, users=users, groups=tuple(groups))
+    return replace(made, steps=tuple(steps), docker=docker, users=users, groups=tuple(groups))
 
 
 def _cannot_install(

@@ -141,3 +141,8 @@ def test_a_driver_that_is_installed_but_not_loaded_needs_a_reboot():
 def test_rocm_without_miopen_is_completed():
     made = planned(OLD, replace(OLD_STATE, miopen=False), rocm="6.2")
     assert made.rocm.release == "6.2.4" and not made.replaces
+
+
+@pytest.mark.parametrize(("engine", "provided"), [("usable", False), ("denied", False), ("absent", True)])
+def test_the_roles_touch_docker_only_where_the_plan_says_so(engine, provided):
+    assert planned(bare(), State(user="ops", docker=engine)).docker is provided

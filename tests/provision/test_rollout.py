@@ -105,6 +105,17 @@ def test_this_machine_is_never_rebooted(run, plays):
     assert not outcome.ready and "Reboot this machine" in outcome.message
 
 
+@pytest.mark.parametrize(("module", "ready"), [("in-tree", False), ("6.16.13", True)])
+def test_a_host_that_reboots_into_a_kernel_without_the_driver_stays_drained(run, monkeypatch, tmp_path, module, ready):
+    def reboot(orders, options, password, log):
+        orders[0].target.host.state += f"packaged_module\t6.16.13\nstored_module\t{module}\n"
+        return [Played(finished=True)]
+
+    monkeypatch.setattr(batch, "play", reboot)
+    [outcome] = run([Recorded("a")], {"drain": "true", "undrain": ["touch", f"{tmp_path}/up"]}, yes=True, reboot=True)
+    assert (outcome.ready, (tmp_path / "up").exists()) == (ready, ready)
+
+
 @pytest.mark.parametrize(("exit_code", "words"), [(127, "no sudo"), (1, "sudo needs a password on a")])
 def test_a_host_that_gives_no_root_is_not_even_drained(run, plays, exit_code, words):
     [outcome] = run([Recorded("a", sudo=exit_code)], {"drain": "false"}, yes=True)
