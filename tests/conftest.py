@@ -1,6 +1,7 @@
 """Each module in `tests/rigs` supplies fixtures for one real part."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,8 @@ pytest_plugins = [f"tests.rigs.{path.stem}" for path in sorted(Path(__file__).wi
 # One thread for each job, since the tests already run side by side.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# A shell's background job ignores Ctrl+C, and so would every program that a test sends it to.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 SERVICE_FIXTURES = {"engine", "browser", "slurm"}
 

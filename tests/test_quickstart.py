@@ -17,6 +17,7 @@ def invoke(folder, *words):
 
 
 @pytest.mark.longest
+@pytest.mark.timeout(2400)
 def test_caffe_learns_mnist_in_a_container(workdir, engine, shared):
     engine.base_image("bullseye")
     run = invoke(

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from rocm_accept.drills.catalogue import Drill
-from rocm_accept.drills.staging import CONTROL, SUBJECT, workload_name
+from rocm_accept.drills.staging import SUBJECT, workload_name
+from rocm_accept.runs.job import DRILL_CONTROL
 from rocm_accept.runs.results import HostResult, JobResult, RunResult
 from rocm_accept.validators.model import Finding, Outcome
 
@@ -30,7 +31,7 @@ class Attempt:
 def control_problems(run: RunResult) -> Iterator[str]:
     """If the healthy run does not pass, a failure over a fault proves nothing."""
     for host in run.hosts:
-        controls = _jobs(host, CONTROL)
+        controls = _jobs(host, DRILL_CONTROL)
         # A job that a fault of the host kept from starting has no finding of its own.
         if not controls or not all(job.findings for job in controls):
             why = next((each.summary for each in host.findings if each.blocks), "its job is missing")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rocm_accept.drills.catalogue import Drill
 from rocm_accept.errors import InputError
+from rocm_accept.runs.job import DRILL_CONTROL, DRILL_PREFIX
 from rocm_accept.runs.request import read_request
 from rocm_accept.runs.targets import Target
 from rocm_accept.runs.verify import planned
@@ -15,19 +16,18 @@ from rocm_accept.workloads.library import load_library, yaml_files
 from rocm_accept.workloads.schema import Workload
 
 SUBJECT = "known-answer"
-CONTROL = "drill-control"
 # The hang comes at the first convolution, so this need only outlast the start of PyTorch.
 HANG_SECONDS = 30
 
 
 def workload_name(drill: Drill) -> str:
-    return f"drill-{drill.fault}"
+    return DRILL_PREFIX + drill.fault
 
 
 def staged(settings: Settings, drills: Sequence[Drill], folder: Path) -> Settings:
     """Writes the workloads into `folder`, and returns settings that run them and nothing else."""
     subject = load_library(settings).workloads[SUBJECT]
-    workloads = {CONTROL: _variant(subject, settings, None)}
+    workloads = {DRILL_CONTROL: _variant(subject, settings, None)}
     workloads |= {workload_name(drill): _variant(subject, settings, drill) for drill in drills}
     # The site's settings and pass marks may refer to its own workloads.
     for path in yaml_files(settings.workloads).values():

@@ -11,6 +11,9 @@ from rocm_accept.validators.model import Scalar
 
 # The stack of a job that runs on the ROCm installed on the host, beside the one in the container.
 HOST_STACK = "host"
+# A drill's workloads are named after their faults; one has none.
+DRILL_PREFIX = "drill-"
+DRILL_CONTROL = f"{DRILL_PREFIX}control"
 
 
 def folder_name(text: str) -> str:
