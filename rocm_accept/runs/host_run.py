@@ -119,6 +119,8 @@ class HostRun:
         return self.shared.supplies[self.place.stack.family, workload]
 
     def _get_ready(self) -> dict[str, ReadyStack]:
+        if self.plan.gpus != tuple(gpu.id for gpu in self.place.gpus):
+            raise NotReady(f"the run began on the GPUs {', '.join(self.plan.gpus)}, and now has others")
         with self.shared.board.row(f"{self.name} {self.place.stack.name}") as row:
             ready = make_ready(self.place, self.shared.settings, self.run.plan.id, self.folder / BUILD_LOG, row.step)
             assert self.plan.stack
@@ -148,7 +150,9 @@ class HostRun:
         for job in [job for job in self.plan.jobs if job.gpus == gpus and job.attempt == 1]:
             more = further_attempts(self._finish(job, stacks[job.stack]))
             with self._plan_lock:
-                self._amend(jobs=(*self.plan.jobs, *(attempt for attempt in more if attempt not in self.plan.jobs)))
+                # Only then, or a node that Slurm has given up would write over the reason that was recorded for it.
+                if unplanned := [attempt for attempt in more if attempt not in self.plan.jobs]:
+                    self._amend(jobs=(*self.plan.jobs, *unplanned))
             for attempt in more:
                 self._finish(attempt, stacks[job.stack])
 

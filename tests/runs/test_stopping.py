@@ -201,3 +201,12 @@ def test_data_that_only_a_resumed_run_gets_is_recorded(site, gpu_machine, monkey
     assert run.blocking == {"one.not-run": "inconclusive"}
     prepare.side_effect = [Mock(input=folder_input(site.root / "workloads"), checksums={"a": "b"}, verified=False)]
     assert site.resume(run.folder).verdict == "PARTIAL"
+
+
+def test_a_resumed_job_never_runs_on_other_gpus_than_it_was_planned_for(site, gpu_machine, monkeypatch):
+    gpu_machine.add_gpu()
+    site.add("one", scoring())
+    folder = unfinished(site, stack="gpu")
+    # As when a scheduler grants others.
+    monkeypatch.setattr("rocm_accept.runs.targets.select_gpus", lambda machine, words: machine.gpus[1:])
+    assert "now has others" in site.resume(folder).finding("evidence.host")["summary"]
