@@ -6,6 +6,8 @@ ARG BASE_IMAGE=rocm/pytorch:rocm7.2.4_ubuntu24.04_py3.12_pytorch_release_2.10.0
 FROM ${BASE_IMAGE}
 
 # dmesg reads the kernel log, without which no GPU run is accepted. Actions check out with git; --hosts uses ssh.
+# The base is overridable, so no version can be pinned.
+# hadolint ignore=DL3008
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends git openssh-client util-linux \
     && rm -rf /var/lib/apt/lists/*

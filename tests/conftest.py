@@ -28,7 +28,9 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(autouse=True)
-def no_settings_from_outside(monkeypatch):
+def no_settings_from_outside(monkeypatch, request):
+    if "engine" not in request.fixturenames:
+        monkeypatch.delenv("DOCKER_HOST", raising=False)
     for name in list(os.environ):
         if name.startswith("ROCM_ACCEPT_"):
             monkeypatch.delenv(name)

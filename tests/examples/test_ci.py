@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 import uuid
 from pathlib import Path
 
@@ -13,7 +12,6 @@ import yaml
 from tests.rigs.needs import CHECKOUT, need_program
 
 EXAMPLES = CHECKOUT / "examples/ci"
-NOT_NEEDED = ("site-packages", "test", "config-", "idlelib")
 
 
 def example_command():
@@ -41,27 +39,10 @@ def test_both_examples_require_acceptance_and_keep_their_input_as_text(variables
     assert words.splitlines() == ["setup", "verify", "--require-accepted", "--out", "run", *ending]
 
 
-def with_this_python(engine, base):
-    """Debian 12's Python 3.11.2 is older than the toolkit allows. The one that runs the tests is not."""
-    prefix, name = Path(sys.base_prefix), "python3.11"
-    library = [path for path in (prefix / "lib" / name).iterdir() if not path.name.startswith(NOT_NEEDED)]
-    paths = [prefix / "bin" / name, *prefix.glob(f"lib/lib{name}.so.1*"), *library]
-    dockerfile = f"""# {sys.version_info}
-        FROM {base}
-        COPY python /opt/python
-        ENV PATH=/opt/python/bin:$PATH LD_LIBRARY_PATH=/opt/python/lib
-        RUN ln -s {name} /opt/python/bin/python3 && python3 -m ensurepip \\
-            && echo /usr/local/lib/{name}/dist-packages > /opt/python/lib/{name}/site-packages/torch.pth
-    """
-    return engine.derived_image("torch-pip", dockerfile, {f"python/{path.relative_to(prefix)}": path for path in paths})
-
-
 @pytest.fixture(scope="module")
 def runner_image(engine):
     """The product's Dockerfile, on a base with a PyTorch for the CPU and this machine's certificates for pip."""
     base = engine.image_with("torch-pip", engine.torch_base_image(), "python3-pip git openssh-client")
-    if sys.version_info[:2] == (3, 11):
-        base = with_this_python(engine, base)
     if certificates := os.environ.get("PIP_CERT"):
         dockerfile = f"FROM {base}\nCOPY pip.crt /etc/pip.crt\nENV PIP_CERT=/etc/pip.crt\n"
         base = engine.derived_image("torch-pip", dockerfile, {"pip.crt": Path(certificates)})

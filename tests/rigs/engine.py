@@ -46,6 +46,9 @@ def root_file_system(suite):
             with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
                 root, partial = Path(scratch, "root"), Path(scratch, "root.tar")
                 subprocess.run(["debootstrap", "--variant=minbase", suite, root], check=True, capture_output=True)
+                # As in Docker's own Debian images; without it, installing is mostly waiting for the disk.
+                (root / "etc/dpkg/dpkg.cfg.d/speed").write_text("force-unsafe-io\n")
+                (root / "etc/apt/apt.conf.d/speed").write_text('Acquire::Languages "none";\n')
                 subprocess.run(["tar", "-C", root, "--exclude=*.deb", "-cf", partial, "."], check=True)
                 partial.rename(tarball)
     return tarball

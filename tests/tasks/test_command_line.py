@@ -64,7 +64,9 @@ def test_a_dry_run_prints_the_plan_and_runs_nothing(site, cli, words):
         (("shell", "--stack", "cpu"), "has no container"),
     ],
 )
-def test_bad_input_exits_2_with_one_message(cli, workdir, words, message):
+def test_bad_input_exits_2_with_one_message(cli, workdir, monkeypatch, words, message):
+    # Data that another test left in the cache would be used.
+    monkeypatch.setenv("ROCM_ACCEPT_CACHE_DIR", str(workdir / "cache"))
     called = cli(*words)
     assert (called.code, called.out) == (2, "")
     assert message in called.err
