@@ -26,6 +26,12 @@ def _terminate(number: int, frame: FrameType | None) -> None:
     raise Terminated
 
 
+def reader_left() -> Exit:
+    """For a closed pipe, on which Python would fail again when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return Exit(code=141)
+
+
 class Executor(invoke.executor.Executor):
     def execute(self, *tasks: Any) -> dict[Any, Any]:
         # Invoke switches the bytecode cache off, which would slow every start from a checkout.
@@ -46,9 +52,7 @@ class Executor(invoke.executor.Executor):
         except KeyboardInterrupt as interrupt:
             raise Exit("Interrupted.", code=143 if isinstance(interrupt, Terminated) else 130) from None
         except BrokenPipeError:
-            # The reader of our output left. Python would fail again when it flushes at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            raise Exit(code=141) from None
+            raise reader_left() from None
         except (InputError, NotReady, OSError) as error:
             raise Exit(f"error: {error}", code=2) from None
         except Exception:

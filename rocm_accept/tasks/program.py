@@ -8,7 +8,7 @@ from invoke.parser.argument import Argument
 
 from rocm_accept import __version__
 from rocm_accept.tasks import namespace
-from rocm_accept.tasks.executor import Executor
+from rocm_accept.tasks.executor import Executor, reader_left
 
 # Invoke's other options steer its own command runner, which no task uses.
 SHOWN_OPTIONS = {"help", "version", "list", "print-completion-script"}
@@ -46,4 +46,8 @@ def main() -> None:
     argv = sys.argv
     if {"--help", "-h"} & set(argv) and "--complete" not in argv:
         argv = [argv[0], "--help", *[word for word in argv[1:] if word in namespace.task_names][-1:]]
-    Program(__version__, namespace, "rocm-accept", "rocm-accept", executor_class=Executor).run(argv)
+    try:
+        Program(__version__, namespace, "rocm-accept", "rocm-accept", executor_class=Executor).run(argv)
+    except BrokenPipeError:
+        # Help and lists are printed before the executor's error boundary.
+        sys.exit(reader_left().code)

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -105,3 +106,12 @@ def test_version_and_completion(cli):
     assert cli("--version").out == f"rocm-accept {__version__}\n"
     assert "--require-accepted" in cli("--complete", "--", "rocm-accept", "verify", "--").out.split()
     assert "rocm-accept --complete" in cli("--print-completion-script", "bash").out
+
+
+def test_help_into_a_closed_pipe_gives_no_traceback():
+    reader, writer = os.pipe()
+    os.close(reader)
+    argv = [sys.executable, "-u", "-m", "rocm_accept", "--help"]
+    done = subprocess.run(argv, stdout=writer, stderr=subprocess.PIPE, check=False)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")
