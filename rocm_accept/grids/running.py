@@ -12,7 +12,7 @@ from rocm_accept.grids.matrix import shown
 from rocm_accept.grids.orders import first_orders, orders_for
 from rocm_accept.grids.planning import check_this_machine, create_grid, plan_grid
 from rocm_accept.grids.records import COPIES, Cell, GridFolder, GridPlan, Model
-from rocm_accept.grids.rows import Ending, exit_code
+from rocm_accept.grids.rows import Ending, Kind, exit_code
 from rocm_accept.grids.scheduling import Schedule, is_finished
 from rocm_accept.grids.tree import read_tree, rows_of_order
 from rocm_accept.reports.text import one_line
@@ -23,7 +23,8 @@ from rocm_accept.settings import Settings
 
 
 def start_grid(path: Path, settings: Settings, flags: Flags, trained: Path | None) -> int:
-    plan = plan_grid(path, settings, flags, _models_under(trained) if trained else ())
+    models, all_there = _models_under(trained) if trained else ([], True)
+    plan = plan_grid(path, settings, flags, models)
     if settings.dry_run:
         _print_plan(plan)
         return 0
@@ -31,7 +32,7 @@ def start_grid(path: Path, settings: Settings, flags: Flags, trained: Path | Non
     # Beside the trainings, so that one `analyze` finds both; but nothing goes into a run's own folder.
     home = trained if trained and not RunFolder(trained).plan.exists() else settings.runs_dir
     folder = GridFolder(settings.out or home / plan.common.id)
-    return _finish(create_grid(folder.root, plan, path, settings), folder, settings)
+    return _finish(create_grid(folder.root, plan, path, settings), folder, settings) or (0 if all_there else 2)
 
 
 def resume_grid(root: Path, path: Path | None, settings: Settings) -> int:
@@ -49,14 +50,17 @@ def resume_grid(root: Path, path: Path | None, settings: Settings) -> int:
     return _finish(plan, folder, settings)
 
 
-def _models_under(root: Path) -> list[Model]:
+def _models_under(root: Path) -> tuple[list[Model], bool]:
+    """The models, and whether every training there has had its say."""
     rows = read_tree(root)
-    for row in (row for row in rows if row.ending is Ending.DAMAGED):
-        note(f"Not tested, since it is damaged: {row.run}: {row.problem}")
+    unknown = (Ending.DAMAGED, Ending.INTERRUPTED, Ending.NOT_RUN)
+    missing = [row for row in rows if row.ending in unknown and row.kind is not Kind.TEST]
+    for row in missing:
+        note(f"Not tested, since it is {row.ending}: {row.run}: {row.problem}")
     if not (models := [row.model for row in rows if row.model]):
         raise InputError(f"--test: no run under {root} kept a checkpoint")
     # A copy of a run is the same model.
-    return list({model.name: model for model in models}.values())
+    return list({model.name: model for model in models}.values()), not missing
 
 
 def _finish(plan: GridPlan, folder: GridFolder, settings: Settings) -> int:
@@ -69,6 +73,8 @@ def _finish(plan: GridPlan, folder: GridFolder, settings: Settings) -> int:
         raise
     rows = read_tree(folder.root)
     publish(rows, folder.root, folder.root)
+    # A later test is a grid of its own inside this one's folder.
+    rows = [row for row in rows if row.grid == str(folder.root)]
     if any(row.ending in (Ending.NOT_RUN, Ending.INTERRUPTED) for row in rows):
         note(again)
     return exit_code(rows, settings.require_accepted)

@@ -95,7 +95,14 @@ def _grid_rows(folder: GridFolder, take: Callable[[Path], list[Row]]) -> list[Ro
         own = _placed(folder, order, take(folder.run(order.name)))
         tests = orders_for(plan, [row.model for row in own if row.model])
         rows += own + [row for test in tests for row in _placed(folder, test, take(folder.run(test.name)))]
+        if plan.tests and not order.model:
+            rows += [_untestable(row) for row in own if row.passed and not row.model]
     return rows
+
+
+def _untestable(training: Row) -> Row:
+    problem = f"{training.workload} kept no checkpoint, so it cannot be tested."
+    return Row(training.run, Ending.NOT_RUN, problem, kind=Kind.TEST, grid=training.grid, cell=training.cell)
 
 
 def rows_of_order(folder: GridFolder, order: Order) -> list[Row]:

@@ -99,7 +99,7 @@ def test_a_finished_grid_is_tested_later_as_often_as_asked_but_not_its_altered_m
     later = lab.site.write("later.yaml", {"test": RECHECK})
     for flags in ((), ("--stack", "spare")):
         tested = lab.call("grid", later, "--test", "grid", *flags)
-        assert tested.code == 0, tested.err
+        assert tested.code == 2, tested.err
         assert "Not tested, since it is damaged" in tested.err
     shutil.move(trained.folder, lab.root / "moved")
     table = lab.call("analyze", "moved", out="moved")
@@ -110,6 +110,23 @@ def test_a_finished_grid_is_tested_later_as_often_as_asked_but_not_its_altered_m
         ("training", "iteration limit", "plain", "0.91", ""),
     ]
     assert len(lab.starts) == 2
+
+
+def test_a_training_that_keeps_no_checkpoint_cannot_pass_its_test(lab):
+    lab.site.add("forgets", scoring())
+    grid = lab.grid({"shared": {"workload": "forgets"}, "test": RECHECK})
+    assert grid.code == 2
+    assert ("test", "not run", "forgets kept no checkpoint, so it cannot be tested.") in grid.columns(
+        "kind", "ending", "problem"
+    )
+
+
+def test_a_later_test_has_its_own_exit_code(lab):
+    lab.grid({})
+    later = lab.site.write("later.yaml", {"test": RECHECK})
+    assert lab.call("grid", later, "--test", "grid").code == 0
+    next(lab.root.glob("grid/test-*/runs/*/logs/*/ending.json")).unlink()
+    assert lab.call("grid", "--resume", "grid").code == 0
 
 
 @pytest.mark.parametrize(
