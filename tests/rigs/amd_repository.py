@@ -146,7 +146,8 @@ class AmdRepository:
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_text(text)
                 file.chmod(0o755)
-            build = [need_program("dpkg-deb"), "-Zgzip", "--root-owner-group", "--build", Path(scratch, "root"), deb]
+            # Uncompressed, so that a package of one version has one size in every release: the case that fools apt.
+            build = [need_program("dpkg-deb"), "-Znone", "--root-owner-group", "--build", Path(scratch, "root"), deb]
             subprocess.run(build, check=True, capture_output=True)
         content = deb.read_bytes()
         return (

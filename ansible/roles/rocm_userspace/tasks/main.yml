@@ -19,6 +19,12 @@
         state: absent
         lock_timeout: "{{ rocm_accept_lock_timeout }}"
 
+    # Two releases can have a package of one name, version and size, and apt would install the old one's download.
+    - name: Drop the downloads of the old ROCm
+      when: rocm_accept_family == 'apt' and rocm_accept_rocm_gone | length > 0
+      ansible.builtin.apt:
+        clean: true
+
     - name: Install with apt the packages of ROCm {{ rocm_accept_rocm }}
       when: rocm_accept_family == 'apt' and ('rocm' in rocm_accept_fetched or rocm_accept_rocm == 'distribution')
       ansible.builtin.apt:
