@@ -35,10 +35,9 @@ def test_a_stopped_grid_leaves_no_container(site, lab, spawn, engine, number):
     document = {"shared": {"workload": "waits", "image": engine.base_image("trixie")}}
     process = spawn("grid", lab.write(document | {"repetitions": 2, "concurrency": 2}), "--out", "grid")
     wait_until(lambda: sum("waiting" in log.read_text() for log in lab.root.glob("grid/runs/*/logs/*/*.log")) == 2)
-    labels = {f"rocm-accept.job={log.parent.name}" for log in lab.root.glob("grid/runs/*/logs/*/output.log")}
 
     def containers():
-        return [each for label in labels for each in engine.client.api.containers(all=True, filters={"label": label})]
+        return [each for run in lab.root.glob("grid/runs/*") for each in engine.containers_of(run, all=True)]
 
     assert len(containers()) == 2
     process.send_signal(number)

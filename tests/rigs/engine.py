@@ -6,6 +6,7 @@ prints in TEST_DOCKER_HOST. Other tests share the engine, so look only at contai
 
 import hashlib
 import io
+import json
 import os
 import shutil
 import signal
@@ -65,6 +66,11 @@ class Engine:
         import docker
 
         return docker.DockerClient(base_url=self.url, timeout=600)
+
+    def containers_of(self, run_folder, **options):
+        """By the run's id, since tests that run side by side may have jobs of the same id."""
+        run = json.loads((run_folder / "plan.json").read_text())["id"]
+        return self.client.containers.list(filters={"label": f"rocm-accept.run={run}"}, ignore_removed=True, **options)
 
     def base_image(self, suite):
         return self._once(

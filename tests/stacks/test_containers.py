@@ -1,4 +1,3 @@
-import json
 import os
 import signal
 from pathlib import Path
@@ -6,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from rocm_accept.probes.machine import Gpu, Machine
-from rocm_accept.stacks.containers import RUN_LABEL, DockerLauncher
+from rocm_accept.stacks.containers import DockerLauncher
 from rocm_accept.workloads.command import Command, Input
 from tests.rigs.site import Run, scoring, wait_until
 
@@ -47,11 +46,6 @@ def image(engine):
     return engine.base_image("bullseye")
 
 
-def containers(engine, folder, **options):
-    run = json.loads((folder / "plan.json").read_text())["id"]
-    return engine.client.containers.list(filters={"label": f"{RUN_LABEL}={run}"}, ignore_removed=True, **options)
-
-
 def test_one_workload_runs_unchanged_natively_and_in_docker(site, engine, image):
     (site.root / "value").write_text("0.95")
     script = scoring("$(cat inputs/own/value)", midway="mkdir outputs/deep; cat /proc/net/dev > outputs/deep/nets")
@@ -64,7 +58,7 @@ def test_one_workload_runs_unchanged_natively_and_in_docker(site, engine, image)
     [nets] = contained.folder.glob("logs/*/outputs/deep/nets")
     assert "eth" not in nets.read_text()
     assert nets.stat().st_uid == os.getuid()
-    assert not containers(engine, contained.folder, all=True)
+    assert not engine.containers_of(contained.folder, all=True)
 
 
 def test_a_workload_that_hangs_or_is_killed_leaves_no_container(site, engine, image):
@@ -73,7 +67,7 @@ def test_a_workload_that_hangs_or_is_killed_leaves_no_container(site, engine, im
     site.add("tampers", scoring(midway="touch inputs/payload/x || exit 9"))
     run = site.verify("--image", image)
     assert run.blocking == {"hangs.hung": "fail", "killed.exit": "fail", "tampers.exit": "fail"}
-    assert not containers(engine, run.folder, all=True)
+    assert not engine.containers_of(run.folder, all=True)
 
 
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
@@ -85,7 +79,7 @@ def test_an_interrupted_workload_leaves_no_container(site, spawn, engine, image,
     output = process.communicate()
     run = Run(process.returncode, *output, site.root / "run")
     assert (run.code, run.verdict) == (code, "INCONCLUSIVE")
-    assert not containers(engine, run.folder, all=True)
+    assert not engine.containers_of(run.folder, all=True)
 
 
 def test_a_killed_controller_leaves_no_container(site, spawn, engine, image, monkeypatch):
@@ -94,17 +88,17 @@ def test_a_killed_controller_leaves_no_container(site, spawn, engine, image, mon
     process = spawn("verify", "--stack", "plain", "--image", image, "--out", "run")
     wait_until(lambda: any(log.read_text() for log in site.root.glob("run/logs/*/output.log")))
     process.kill()
-    wait_until(lambda: not containers(engine, site.root / "run", all=True), 60)
+    wait_until(lambda: not engine.containers_of(site.root / "run", all=True), 60)
     monkeypatch.setenv("QUICK", "1")
     assert site.resume(site.root / "run").verdict == "REHEARSED"
-    assert not containers(engine, site.root / "run", all=True)
+    assert not engine.containers_of(site.root / "run", all=True)
 
 
 def test_a_container_that_someone_stops_is_no_failure_of_the_machine(site, spawn, engine, image):
     site.add("one", "echo started; sleep 300")
     process = spawn("verify", "--stack", "plain", "--image", image, "--out", "run")
     wait_until(lambda: any(log.read_text() for log in site.root.glob("run/logs/*/output.log")))
-    containers(engine, site.root / "run")[0].stop(timeout=60)
+    engine.containers_of(site.root / "run")[0].stop(timeout=60)
     output = process.communicate()
     assert Run(process.returncode, *output, site.root / "run").blocking == {"one.not-run": "inconclusive"}
 
@@ -115,4 +109,4 @@ def test_a_gpu_that_the_engine_cannot_pass_on_is_no_pass(site, gpu_machine, engi
     run = site.verify("--image", image, stack="gpu")
     assert run.verdict == "INCONCLUSIVE"
     assert "/dev/kfd" in run.finding("one.not-run")["summary"]
-    assert not containers(engine, run.folder, all=True)
+    assert not engine.containers_of(run.folder, all=True)
