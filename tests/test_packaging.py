@@ -4,8 +4,8 @@ import json
 import shutil
 import subprocess
 import sys
-import sysconfig
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -13,10 +13,22 @@ from tests.rigs.needs import CHECKOUT
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("packaging")]
 LINKED = ("validators", "docker", "ansible", "expected")
+# Every module is imported, since most are imported only by the task that needs them.
+WHERE_IT_LOOKS = """
+import importlib, pkgutil, rocm_accept
+for module in pkgutil.walk_packages(rocm_accept.__path__, "rocm_accept."):
+    if not module.name.endswith("__main__"):
+        importlib.import_module(module.name)
+print(rocm_accept.stacks.images.DOCKERFILES / "hipcaffe.Dockerfile")
+print(rocm_accept.provision.state.ANSIBLE_FOLDER / "setup.yml")
+print(rocm_accept.workloads.library.EXPECTED / "mnist.yaml")
+"""
 
 
 def call(*argv, cwd=None):
-    done = subprocess.run(list(map(str, argv)), cwd=cwd, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        list(map(str, argv)), cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -46,15 +58,22 @@ def repository(tmp_path_factory):
     return folder
 
 
-def installed(source, folder):
-    """A new environment. It borrows our dependencies, which are slow to unpack, but not the checkout's own link."""
+def installed(requirement, folder):
+    """In a new environment, which gets only what the package declares. Returns the package's folder."""
     call(sys.executable, "-m", "venv", "--without-pip", folder)
-    call(sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", "--no-deps", source)
-    [packages] = folder.glob("lib/*/site-packages")
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    home = call(folder / "bin/python", "-c", "import rocm_accept; print(rocm_accept.__file__)", cwd="/")
-    assert home.startswith(str(packages))
-    return packages / "rocm_accept"
+    call(sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", "--no-compile", requirement)
+    [package] = folder.glob("lib/*/site-packages/rocm_accept")
+    return package
+
+
+def rehearses_and_finds_its_files(folder):
+    call(folder / "bin/rocm-accept", "setup", "--stack", "cpu", "verify", "--out", "run")
+    [host] = json.loads(Path("run/run.json").read_text())["hosts"]
+    assert host["verdict"] == "REHEARSED"
+    assert [job["job"]["workload"] for job in host["jobs"]] == ["known-answer", "digits"]
+    dockerfile, playbook, marks = call(folder / "bin/python", "-c", WHERE_IT_LOOKS).splitlines()
+    assert all(Path(path).is_file() and Path(path).is_relative_to(folder) for path in (dockerfile, playbook, marks))
+    call(folder / "bin/ansible-playbook", "--syntax-check", playbook)
 
 
 def shipped(repository):
@@ -67,14 +86,11 @@ def test_a_wheel_has_one_import_name_every_file_and_rehearses(repository, workdi
     [wheel] = workdir.glob("*.whl")
     names = [name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name]
     assert set(names) == {f"rocm_accept/{name}" for name in shipped(repository)}
-    installed(wheel, workdir / "env")
-    call(workdir / "env/bin/rocm-accept", "setup", "--stack", "cpu", "verify", "--out", "run")
-    [host] = json.loads((workdir / "run/run.json").read_text())["hosts"]
-    assert host["verdict"] == "REHEARSED"
-    assert [job["job"]["workload"] for job in host["jobs"]] == ["known-answer", "digits"]
+    installed(f"{wheel}[cpu]", workdir / "env")
+    rehearses_and_finds_its_files(workdir / "env")
 
 
 def test_a_git_address_installs_the_same(repository, workdir):
-    package = installed(f"git+file://{repository}", workdir / "env")
+    package = installed(f"rocm-accept[cpu] @ git+file://localhost{repository}", workdir / "env")
     assert not [name for name in shipped(repository) if not (package / name).is_file()]
-    assert "REHEARSED" in call(workdir / "env/bin/rocm-accept", "setup", "--stack", "cpu", "verify")
+    rehearses_and_finds_its_files(workdir / "env")
