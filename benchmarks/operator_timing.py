@@ -50,7 +50,7 @@ def main() -> int:
         except Unsupported:
             continue
         for name, trial in passes.items():
-            launch = trial.start()
+            launch = trial.start().run
             if min(timed(launch, device) for _ in range(5)) < SHORTEST:
                 continue
             ours, theirs = medians(launch, device, options.budget)

@@ -55,7 +55,12 @@ def main() -> int:
         machine, job = FakeMachine(Path(folder, "machine")), Path(folder, "job")
         for _ in range(8):
             machine.add_gpu()
-        print(f"survey and examination of 8 GPUs: {seconds(lambda: examine(survey(machine.host()), Needs())):.2f} s")
+
+        def survey_and_examine() -> None:
+            seen = survey(machine.host())
+            examine(seen, describe(seen), Needs())
+
+        print(f"survey and examination of 8 GPUs: {seconds(survey_and_examine):.2f} s")
         gpus = describe(survey(machine.host())).gpus
 
         def watch_nothing() -> None:

@@ -21,7 +21,8 @@ import time
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from rocm_accept.runs.folder import ENDING, HOST_PLAN, OUTPUT, RunFolder, checksums
+from rocm_accept.checksums import checksums
+from rocm_accept.runs.folder import ENDING, HOST_PLAN, OUTPUT, RunFolder
 from rocm_accept.runs.judge import judge_run
 from tests.rigs.replays import replay, training_log
 

@@ -13,8 +13,9 @@ from rocm_accept.hosts.names import anchored
 from rocm_accept.provision.settings import ProvisionSettings
 from rocm_accept.releases.table import SiteRows
 from rocm_accept.releases.versions import checked
-from rocm_accept.validators.documents import Document, load_document, suggest, validate
+from rocm_accept.validators.documents import Document, load_document, validate
 from rocm_accept.validators.model import Scalar
+from rocm_accept.validators.wording import suggest
 from rocm_accept.validators.yaml_text import typed
 
 PREFIX = "ROCM_ACCEPT_"

@@ -4,7 +4,7 @@ import math
 import re
 from datetime import UTC, datetime
 
-from rocm_accept.validators.model import Scalar
+from rocm_accept.validators.model import Finding, Scalar
 
 # Controls, the marks that reorder or break a line, and what XML or UTF-8 cannot hold.
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -49,3 +49,15 @@ def duration(seconds: float) -> str:
 
 def moment(timestamp: float) -> str:
     return f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def details(finding: Finding) -> list[tuple[str, str]]:
+    """What stands under a finding's summary, with the labels."""
+    rows = {
+        "Observed": finding.observed,
+        "Expected": finding.expected,
+        "Cause": finding.cause,
+        "Waiver": finding.waiver,
+        "Next step": finding.next_step,
+    }
+    return [(label, text) for label, text in rows.items() if text]

@@ -7,11 +7,11 @@ from dataclasses import replace
 from itertools import islice, product
 
 from .conditions import KNOWN_FACTS, all_hold, describe_all, same
-from .documents import suggest
 from .expectations import Check, Ranked
 from .model import Finding, Outcome, Sample, Scalar
 from .tally import Group, Tally
 from .templates import fill, show
+from .wording import suggest
 
 Facts = Mapping[str, Scalar]
 

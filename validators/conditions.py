@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
-from .documents import Document, as_number
+from .documents import Document, as_number, fold
 from .model import InputError, Scalar
 
 PATTERN_SECONDS = 1.0
@@ -74,7 +74,7 @@ def _as_people_type_them(conditions: dict[str, Any]) -> dict[str, Any]:
         # Inside braces a comma ends the value, and the digits after it become a name.
         if name.isdigit() or (isinstance(condition, str) and re.fullmatch(r"\d+(,\d+)+(\.\d+)?", condition)):
             raise ValueError("write numbers with a decimal point and no commas, and several values as [a, b]")
-    standard = {name: name.lower().replace("-", "_") for name in conditions}
+    standard = {name: fold(name) for name in conditions}
     tidy = {standard[name] if standard[name] in KNOWN_FACTS else name: value for name, value in conditions.items()}
     if len(tidy) < len(conditions):
         raise ValueError("a name is given twice")

@@ -10,9 +10,8 @@ from pathlib import Path
 
 import yaml
 
+from .lines import Line
 from .model import Finding, Outcome
-
-Line = tuple[int, str]
 
 _CATALOGUE = Path(__file__).with_name("failures")
 _BATCH = 2048
@@ -60,22 +59,15 @@ class Diagnoser:
 
     def __init__(self, area: str = "*") -> None:
         self._area = area
-        self._waiting: list[Line] = []
         self._found: dict[str, tuple[Failure, Line, int]] = {}
-
-    def feed(self, number: int, text: str) -> None:
-        self._waiting.append((number, text))
-        if len(self._waiting) >= _BATCH:
-            self._flush()
 
     def tap(self, lines: Iterable[Line]) -> Iterator[Line]:
         """Pass the lines on to a reader, looking at each on the way."""
         remaining = iter(lines)
-        return chain.from_iterable(map(self._scan, iter(lambda: list(islice(remaining, _BATCH)), [])))
+        return chain.from_iterable(map(self.scan, iter(lambda: list(islice(remaining, _BATCH)), [])))
 
     def findings(self) -> list[Finding]:
         """In the order of the log."""
-        self._flush()
         return [
             Finding(
                 failure.id,
@@ -90,11 +82,7 @@ class Diagnoser:
             if not any(cause in self._found for cause in failure.yields_to)
         ]
 
-    def _flush(self) -> None:
-        self._scan(self._waiting)
-        self._waiting = []
-
-    def _scan(self, lines: list[Line]) -> list[Line]:
+    def scan(self, lines: list[Line]) -> list[Line]:
         if not lines:
             return lines
         text = "\n".join([line for _, line in lines])

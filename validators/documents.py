@@ -1,16 +1,16 @@
 """The one way that a user's YAML becomes a model, and that a mistake in it becomes a message."""
 
-import difflib
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError, model_validator
 
 from .model import InputError
+from .wording import suggest
 from .yaml_text import MAX_BYTES, Parsed, Place, parse_yaml
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -39,6 +39,7 @@ def _number(value: object) -> float:
 
 
 Number = Annotated[float, BeforeValidator(_number, json_schema_input_type=float | str)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class Document(BaseModel):
@@ -57,14 +58,14 @@ class Document(BaseModel):
     def _as_people_type_it(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        fields = {_fold(name): (name, annotation) for name, annotation in _fields(cls).items()}
+        fields = {fold(name): (name, annotation) for name, annotation in _fields(cls).items()}
         tidy: dict[Any, Any] = {}
         for key, value in given.items():
-            name, annotation = fields.get(_fold(key), (key, None))
+            name, annotation = fields.get(fold(key), (key, None))
             if name in tidy:
                 raise ValueError(f"{name} is given twice")
-            choices = {_fold(choice): choice for choice in _choices(annotation)} if isinstance(value, str) else {}
-            tidy[name] = choices.get(_fold(value), value) if choices else value
+            choices = {fold(choice): choice for choice in _choices(annotation)} if isinstance(value, str) else {}
+            tidy[name] = choices.get(fold(value), value) if choices else value
         return tidy
 
 
@@ -76,7 +77,7 @@ def parse_document(content: bytes | str, model: type[Model], source: str) -> Mod
     parsed = parse_yaml(content, source)
     for place in parsed.blanks:
         # A bound that was left blank would otherwise be no bound at all.
-        kinds = list(_within(_fields_at(model, place[:-1]).get(_fold(place[-1]))))
+        kinds = list(_within(_fields_at(model, place[:-1]).get(fold(place[-1]))))
         if float in kinds and bool not in kinds:
             raise InputError(f"{source}:{parsed.lines[place]}: {_path(place)}: give a number, or remove the field")
     try:
@@ -95,14 +96,6 @@ def validate(mapping: Mapping[str, Any], model: type[Model], source: str) -> Mod
         return model.model_validate(dict(mapping))
     except ValidationError as error:
         raise explain(error, model, source) from None
-
-
-def suggest(name: str, valid: Iterable[str]) -> str:
-    """The end of a message about an unknown name."""
-    names = {choice.lower(): choice for choice in valid}
-    if nearest := difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.5):
-        return f"did you mean {names[nearest[0]]}?"
-    return f"choose from {', '.join(sorted(names.values()))}" if names else "there is none to choose from"
 
 
 def explain(
@@ -146,7 +139,8 @@ def _path(place: Place) -> str:
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
 
 
-def _fold(name: object) -> str:
+def fold(name: object) -> str:
+    """A name as people type it, in its one spelling."""
     return str(name).strip().lower().replace("-", "_").replace(" ", "_")
 
 
@@ -171,7 +165,7 @@ def _choices(annotation: Any) -> Iterator[str]:
 def _fields_at(model: type[BaseModel], place: Place) -> dict[str, Any]:
     fields = _fields(model)
     for part in place:
-        inner = [kind for kind in _within(fields.get(_fold(part))) if hasattr(kind, "model_fields")]
+        inner = [kind for kind in _within(fields.get(fold(part))) if hasattr(kind, "model_fields")]
         if inner:
             fields = {name: annotation for kind in inner for name, annotation in _fields(kind).items()}
     return fields

@@ -9,13 +9,10 @@ from pydantic import BeforeValidator, Field, StringConstraints, field_validator,
 from .conditions import COMPARISONS, Conditions, all_hold
 from .documents import Document, Number
 from .model import Scalar
+from .yaml_text import listed
 
 RESERVED_IDS = ("completed", "recipe", "checks")
 Margin = Annotated[Number, Field(ge=0)]
-
-
-def listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
 
 
 class Limits(Document):

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from typing import IO
 
@@ -44,19 +44,9 @@ _JOB_AND_STEP = re.compile(rf"\n[^\t\n]{{1,200}}\t[^\t\n]{{1,200}}\t(?={_ISO_TIM
 
 
 def read_lines(stream: IO[bytes], source: str = "the log") -> Iterator[Line]:
-    return split_blocks(read_blocks(stream, source))
-
-
-def text_lines(text: str) -> Iterator[Line]:
-    return read_lines(io.BytesIO(text.encode(errors="ignore")))
-
-
-def split_blocks(blocks: Iterable[Block]) -> Iterator[Line]:
-    return chain.from_iterable(enumerate(text.split("\n"), first) for first, text in blocks)
-
-
-def read_blocks(stream: IO[bytes], source: str = "the log") -> Iterator[Block]:
-    return ((first, _without_prefixes(printable(text))) for first, text in raw_blocks(stream, source))
+    return chain.from_iterable(
+        enumerate(_without_prefixes(printable(text)).split("\n"), first) for first, text in raw_blocks(stream, source)
+    )
 
 
 def raw_blocks(stream: IO[bytes], source: str) -> Iterator[Block]:

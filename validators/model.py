@@ -1,6 +1,6 @@
 """The vocabulary that every reader, rule and report shares."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -75,6 +75,10 @@ class Outcome(StrEnum):
     WARNING = "warning"
     NOT_APPLICABLE = "not applicable"
 
+    @property
+    def exit_code(self) -> int:
+        return {Outcome.FAIL: 1, Outcome.INCONCLUSIVE: 2}.get(self, 0)
+
 
 @dataclass(frozen=True, slots=True)
 class Finding:
@@ -98,3 +102,17 @@ class Finding:
     def blocks(self) -> bool:
         """Whether this finding stands in the way of a pass."""
         return self.outcome in (Outcome.FAIL, Outcome.INCONCLUSIVE) and not self.waiver
+
+    @property
+    def evidence(self) -> str:
+        return f"{self.file}:{self.line}" if self.file and self.line else self.file
+
+
+def blockers(findings: Iterable[Finding]) -> list[Finding]:
+    """Those that stand in the way of a pass, failures first."""
+    return sorted((each for each in findings if each.blocks), key=lambda each: each.outcome is not Outcome.FAIL)
+
+
+def outcome_of(findings: Iterable[Finding]) -> Outcome:
+    """Passes if nothing stands in the way, so the caller must see to it that something was checked."""
+    return next((finding.outcome for finding in blockers(findings)), Outcome.PASS)

@@ -11,11 +11,10 @@ from . import jsonl
 from .conditions import PATTERN_SECONDS, Regex
 from .documents import Document, Number, as_number
 from .endings import CrashWatch, crashed
-from .expectations import listed
 from .lines import Line
 from .model import End, Ending, Event, Fact, InputError, Restart, Sample, Scalar
 from .templates import fill
-from .yaml_text import typed
+from .yaml_text import listed, typed
 
 if TYPE_CHECKING:
     import regex

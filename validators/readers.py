@@ -7,6 +7,7 @@ from types import ModuleType
 
 from .lines import Line
 from .model import End, Ending, Event, Fact, InputError, Reading, Restart, Sample
+from .wording import suggest
 
 Reader = Callable[[Iterable[Line]], Iterator[Event]]
 
@@ -17,10 +18,11 @@ _WINDOW_LINES = 5000
 _WINDOW_CHARACTERS = 4 << 20
 
 
-def reader_named(name: str) -> Reader:
+def reader_named(name: str | None) -> Reader:
+    """None is for a log in which no format was recognised."""
+    if name is None:
+        return read_unknown
     if name not in READERS:
-        from .documents import suggest
-
         raise InputError(f"there is no reader named {name}; {suggest(name, READERS)}")
     return read_mlperf if name == "mlperf" else _module(name).read
 
@@ -39,11 +41,6 @@ def recognise(
         passed_over(before)
         before = window
     return None, iter(before)
-
-
-def read_any(lines: Iterable[Line]) -> Iterator[Event]:
-    name, lines = recognise(lines)
-    return (reader_named(name) if name else read_unknown)(lines)
 
 
 def read_unknown(lines: Iterable[Line]) -> Iterator[Event]:

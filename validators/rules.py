@@ -7,12 +7,12 @@ from itertools import chain
 
 from . import checks
 from .conditions import KNOWN_FACTS, describe, describe_all, holds
-from .documents import suggest
 from .expectations import Expectation
 from .model import End, Ending, Event, Fact, Finding, Outcome, Reading, Restart, Sample, Scalar
 from .readers import NO_ENDING
 from .tally import Tally
 from .templates import show
+from .wording import suggest
 
 _BAD_ENDINGS = {
     End.DIVERGED: (
@@ -38,7 +38,6 @@ _BAD_ENDINGS = {
 class Context:
     # What is known of the run apart from its log (stack, family, gfx, gpu_model). It outranks the log in `when`.
     values: Mapping[str, Scalar] = field(default_factory=dict)
-    file: str = ""
     # A run of our own must state its whole recipe; an excerpt that someone pasted need not.
     demand_recipe: bool = False
 
@@ -83,7 +82,7 @@ def judge_events(
     findings = [_ending(name, ending, attempts), *recipe, *judged]
     # Bad luck is an excuse only when nothing else is wrong.
     only_near = all(finding.near_miss for finding in findings if finding.blocks)
-    return [replace(finding, file=context.file, near_miss=finding.near_miss and only_near) for finding in findings]
+    return [replace(finding, near_miss=finding.near_miss and only_near) for finding in findings]
 
 
 def known_facts(stated: Mapping[str, Scalar], given: Mapping[str, Scalar]) -> dict[str, Scalar]:
@@ -104,13 +103,13 @@ def known_facts(stated: Mapping[str, Scalar], given: Mapping[str, Scalar]) -> di
 
 
 def judge_median(
-    name: str, expectation: Expectation, attempts: Sequence[Finding], facts: Mapping[str, Scalar]
+    name: str, expectation: Expectation, attempts: Sequence[Finding], known: Mapping[str, Scalar]
 ) -> Finding:
     """One finding from those that a check gave for several seeds. Each of them must have a value."""
     first = attempts[0]
     check_id, _, group = first.id.removeprefix(f"{name}.").partition(".")
     general = next(check for check in expectation.checks if check.id == check_id)
-    check = general.in_force(known_facts(facts, {}), dict(zip(general.group_by, group.split("."), strict=False)))
+    check = general.in_force(known, dict(zip(general.group_by, group.split("."), strict=False)))
     values = [finding.value for finding in attempts if finding.value is not None]
     median = statistics.median(values)
     passed = check.admits(median)

@@ -145,9 +145,9 @@ class _Builder:
                 raise self.refuse(key, f"{key.value} is given twice, first on line {self.lines[*place, key.value]}")
             self.lines[*place, key.value] = _line_of(key)
             own[key.value] = value = self.node(next(self.stream), (*place, key.value))
-            if key.value == "<<" and not all(isinstance(part, dict) for part in _listed(value)):
+            if key.value == "<<" and not all(isinstance(part, dict) for part in listed(value)):
                 raise self.refuse(key, "<< merges mappings only")
-        merged = {name: value for part in reversed(_listed(own.pop("<<", []))) for name, value in part.items()}
+        merged = {name: value for part in reversed(listed(own.pop("<<", []))) for name, value in part.items()}
         return merged | own
 
 
@@ -155,5 +155,5 @@ def _line_of(event: Any) -> int:
     return int(event.start_mark.line) + 1
 
 
-def _listed(value: Any) -> list[Any]:
+def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]

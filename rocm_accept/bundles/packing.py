@@ -10,13 +10,15 @@ from pathlib import Path
 
 from rocm_accept import __version__, console
 from rocm_accept.bundles.wheel import write_own_wheel
+from rocm_accept.checksums import checksums
 from rocm_accept.data.prepare import export
 from rocm_accept.errors import InputError, NotReady
 from rocm_accept.probes.machine import Gpu, Machine
 from rocm_accept.runs.board import Board, note
-from rocm_accept.runs.folder import BUILD_LOG, checksums, write_record, write_whole
+from rocm_accept.runs.folder import BUILD_LOG
 from rocm_accept.runs.inputs import prepare_data, suite_data
 from rocm_accept.runs.setting_up import setup_logs
+from rocm_accept.runs.storage import write_record, write_whole
 from rocm_accept.settings import Settings
 from rocm_accept.stacks.bundled import DATA, MANIFEST, BundledImage, Manifest, read_manifest
 from rocm_accept.stacks.definitions import DEFAULT, Stack, named_stack

@@ -66,6 +66,12 @@ def figures(job: JobResult) -> dict[Measure, float]:
     return speeds(job.samples) | accuracy
 
 
+def curve(samples: Iterable[Sample], metric: str) -> list[tuple[int, float]]:
+    """By iteration, and of the first test net alone."""
+    own = (sample for sample in samples if sample.metric == metric and not sample.metadata.get("net"))
+    return [(step, sample.value) for sample in own if isinstance(step := sample.metadata.get("iteration"), int)]
+
+
 def gpu_of(job: JobResult, sample: Sample) -> str | None:
     """The one GPU that a sample speaks of, if there is one."""
     gpus = job.job.gpus

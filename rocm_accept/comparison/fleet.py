@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from rocm_accept.comparison.environment import device_of, environment, tested_gpus
 from rocm_accept.comparison.stragglers import MEASUREMENTS, SLOWER, Standing, standings
-from rocm_accept.comparison.wording import count, some
 from rocm_accept.runs.results import HostResult
 from rocm_accept.validators.model import Finding, Outcome
+from rocm_accept.validators.wording import count, some
 
 # Too slow to let through, even on one measurement.
 FAR_SLOWER = 0.2

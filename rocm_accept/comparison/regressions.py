@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from rocm_accept.comparison.baseline import Baseline, HostDigest, digest_host
 from rocm_accept.comparison.changes import MOST_REPETITIONS, Change, Status, compare_figures
-from rocm_accept.comparison.wording import count, some
 from rocm_accept.runs.results import HostResult, Verdict
 from rocm_accept.validators.model import Finding, Outcome
+from rocm_accept.validators.wording import count, some
 
 NOTHING_SHARED = Finding(
     "baseline.comparable",

@@ -3,7 +3,9 @@
 from rocm_accept.comparison.baseline import RELATIVE_CHECKS
 from rocm_accept.runs.results import HostResult, JobResult, Verdict
 from rocm_accept.validators.documents import as_number
-from rocm_accept.validators.model import Finding, Outcome
+from rocm_accept.validators.expectations import Expectation
+from rocm_accept.validators.model import End, Ending, Event, Finding, Outcome, blockers
+from rocm_accept.validators.rules import Context, judge_events
 
 # A run makes these only with a peer, a baseline, --driver, --rocm or a host expectation; without, it cannot fail them.
 ON_REQUEST = (*RELATIVE_CHECKS, "host.driver-version", "host.expected-", "evidence.rocm")
@@ -17,7 +19,7 @@ def retested(before: HostResult, job: JobResult | None, finding: Finding, later:
     if finding.id.startswith(ON_REQUEST) and not _passed(finding, later):
         return False
     if job is not None:
-        return _job_passed(job, later)
+        return _job_passed(job, finding, later)
     if finding.id in SPEED_CHECKS:
         return _workloads(before) <= _workloads(later)
     return finding.id.startswith(ON_REQUEST) or later.verdict not in (Verdict.REJECTED, Verdict.INCONCLUSIVE)
@@ -34,7 +36,7 @@ def _discrete(host: HostResult) -> set[str]:
     return {gpu.id for gpu in host.machine.gpus if not gpu.integrated}
 
 
-def _job_passed(job: JobResult, later: HostResult) -> bool:
+def _job_passed(job: JobResult, finding: Finding, later: HostResult) -> bool:
     # Any stack will do after a rehearsal, which says nothing of a GPU's software.
     again = [
         each
@@ -49,13 +51,28 @@ def _job_passed(job: JobResult, later: HostResult) -> bool:
         and (later.whole or each.job.parameters == job.job.parameters)
         and _duration(each) >= _duration(job)
         and not any(found.blocks for found in each.findings)
+        and _meets_the_missed_mark(job, finding, each)
         for each in again
     )
 
 
+def _meets_the_missed_mark(job: JobResult, finding: Finding, again: JobResult) -> bool:
+    """A mark that was lowered or dropped for the later run has repaired nothing."""
+    name = job.job.workload
+    missed = [check for check in job.expectation.checks if f"{finding.id}.".startswith(f"{name}.{check.id}.")]
+    if all(check in again.expectation.checks for check in missed):
+        return True
+    events: list[Event] = [*again.samples, Ending(End.COMPLETED)]
+    return not blockers(judge_events(name, Expectation(checks=missed), events, Context(again.known)))
+
+
 def _passed(finding: Finding, later: HostResult) -> bool:
+    """Against what was asked for then: asking for the old driver, or for seven GPUs, repairs nothing."""
+    asked = set() if finding.id.startswith(RELATIVE_CHECKS) else set(finding.expected.split(", "))
     same = (each for _, each in later.all_findings() if each.id == finding.id)
-    return any(each.outcome is Outcome.PASS or each.waiver for each in same)
+    return any(
+        each.waiver or (each.outcome is Outcome.PASS and asked <= set(each.expected.split(", "))) for each in same
+    )
 
 
 def _workloads(host: HostResult) -> set[str]:

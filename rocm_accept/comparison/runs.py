@@ -7,9 +7,9 @@ from enum import StrEnum
 from rocm_accept.comparison.baseline import RELATIVE_CHECKS, Baseline, HostDigest, digest_host, digest_run
 from rocm_accept.comparison.regressions import HostComparison, compare_host
 from rocm_accept.comparison.tolerances import Tolerances
-from rocm_accept.comparison.wording import count, some
 from rocm_accept.runs.results import HostResult, RunResult, Verdict
-from rocm_accept.validators.model import Finding, Outcome
+from rocm_accept.validators.model import Finding, Outcome, outcome_of
+from rocm_accept.validators.wording import count, some
 
 
 class Conclusion(StrEnum):
@@ -22,6 +22,13 @@ class Conclusion(StrEnum):
     @property
     def exit_code(self) -> int:
         return {Conclusion.REGRESSED: 1, Conclusion.INCONCLUSIVE: 2}.get(self, 0)
+
+
+_CONCLUSIONS = {
+    Outcome.FAIL: Conclusion.REGRESSED,
+    Outcome.INCONCLUSIVE: Conclusion.INCONCLUSIVE,
+    Outcome.PASS: Conclusion.NO_REGRESSION,
+}
 
 
 @dataclass(frozen=True)
@@ -37,10 +44,7 @@ class RunComparison:
 
 
 def conclusion_of(host: HostComparison) -> Conclusion:
-    blocking = {finding.outcome for finding in host.findings if finding.blocks}
-    if Outcome.FAIL in blocking:
-        return Conclusion.REGRESSED
-    return Conclusion.INCONCLUSIVE if blocking else Conclusion.NO_REGRESSION
+    return _CONCLUSIONS[outcome_of(host.findings)]
 
 
 def compare_runs(old: RunResult, new: RunResult, tolerances: Tolerances) -> RunComparison:

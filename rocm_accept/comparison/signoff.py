@@ -9,17 +9,16 @@ from typing import NamedTuple
 
 from rocm_accept.comparison.fleet import fleet_findings
 from rocm_accept.comparison.retests import retested
-from rocm_accept.comparison.wording import some
 from rocm_accept.probes.machine import Machine
 from rocm_accept.runs.records import HostPlan
-from rocm_accept.runs.results import HostResult, RunResult, Verdict, worst
+from rocm_accept.runs.results import BLOCKED, HostResult, RunResult, Verdict, worst
 from rocm_accept.validators.model import Finding, Outcome
+from rocm_accept.validators.wording import some
 
 # Applies a run's waivers to findings about a host.
 Waive = Callable[[RunResult, str, list[Finding]], list[Finding]]
 
-BLOCKED = {Outcome.FAIL: Verdict.REJECTED, Outcome.INCONCLUSIVE: Verdict.INCONCLUSIVE}
-# The host was lost during a job, which may have hung it.
+# The host was lost during a job, which may have hung it. A later pass does not show that it did not.
 LOST = ("kernel.log-gap", "kernel.host-halted")
 
 
@@ -41,8 +40,7 @@ def sign_off(folder: Path, runs: Sequence[RunResult], wanted: Sequence[str], wai
     hosts = [_decide(history[name], among_peers[name], waive) if history[name] else _unseen(name) for name in names]
     latest = in_order[-1].plan
     plan = replace(latest, id=folder.resolve().name, hosts=tuple(names), settings={"label": "Sign-off"}, checksums={})
-    expectations = {name: marks for run in in_order for name, marks in run.expectations.items()}
-    return RunResult(folder, plan, hosts, expectations)
+    return RunResult(folder, plan, hosts)
 
 
 def _seen_from(folder: Path, run: RunResult, host: HostResult) -> HostResult:
@@ -80,29 +78,29 @@ def _earlier_failures(visits: Sequence[Visit]) -> Iterator[Finding]:
     still_failing = {finding.id for _, finding in visits[-1].host.all_findings() if _failed(finding)}
     for at, (run, host) in enumerate(visits[:-1]):
         failures = [(job, finding) for job, finding in host.all_findings() if _failed(finding)]
-        losses = [(job, finding) for job, finding in host.all_findings() if finding.blocks and finding.id in LOST]
-        uncleared = [
+        untested = [
             finding
-            for job, finding in (*failures, *losses)
+            for job, finding in failures
             if finding.id not in still_failing
             and not any(retested(host, job, finding, later.host) for later in visits[at + 1 :])
         ]
-        if untested := list(filter(_failed, uncleared)):
+        if untested:
             yield replace(
                 _about(run, untested),
                 id="signoff.not-retested",
                 summary="The host failed in an earlier run, and no later run has passed the same check",
-                next_step="Verify it again with the suite and options of that run.",
+                next_step="Verify it again with the suite, options and pass marks of that run. If its marks were "
+                "wrong, sign off with the right ones in --expect.",
             )
-        elif uncleared:
+        if losses := [finding for _, finding in host.all_findings() if finding.blocks and finding.id in LOST]:
             yield replace(
-                _about(run, uncleared),
+                _about(run, losses),
                 id="signoff.lost",
                 outcome=Outcome.INCONCLUSIVE,
-                summary="The host was lost during a workload of an earlier run, and no later run has passed it",
-                next_step="Verify it again with the suite and options of that run.",
+                summary="The host was lost during a workload of an earlier run, with no clean kernel log of that time",
+                next_step="Finish that run with `verify --resume`, which fetches the log. Or waive signoff.lost.",
             )
-        elif altered := [finding for _, finding in host.all_findings() if finding.id == "evidence.altered"]:
+        if altered := [finding for _, finding in host.all_findings() if finding.id == "evidence.altered"]:
             summary = "The evidence of an earlier run was altered, and may have shown a failure"
             yield replace(
                 _about(run, altered),
@@ -111,7 +109,7 @@ def _earlier_failures(visits: Sequence[Visit]) -> Iterator[Finding]:
                 summary=summary,
                 next_step="Put the original run folder in its place.",
             )
-        elif failures:
+        if failures and not untested:
             yield replace(_about(run, [finding for _, finding in failures]), outcome=Outcome.WARNING)
 
 

@@ -1,11 +1,11 @@
 """Unpacked data sets on disk, each in a folder named after its content, and receipts that make a second use cheap."""
 
-import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from rocm_accept.checksums import text_digest
 from rocm_accept.data.sources import Copy
 from rocm_accept.workloads.command import Input
 
@@ -69,10 +69,10 @@ def _stamp_file(prepared: Prepared) -> Path:
 
 
 def _files_stamp(prepared: Prepared) -> str:
-    # No change time here: staging by hard link moves it.
+    # With no path or change time, since CI services restore a cache from an archive.
     states = [(prepared.input.folder / name).stat() for name in sorted(prepared.checksums)]
     return _digest([(state.st_size, state.st_mtime_ns) for state in states])
 
 
 def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
+    return text_digest(json.dumps(value))

@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from platformdirs import user_cache_path
 
 from rocm_accept import console
 from rocm_accept.data import cache
@@ -16,29 +15,29 @@ from rocm_accept.data.cache import PUBLISHED, Prepared
 from rocm_accept.data.catalogue import DATA_SETS, DataSet
 from rocm_accept.data.formats import defect
 from rocm_accept.data.sources import DAMAGE, DEPTH, Copy, find_sources, unpack
-from rocm_accept.errors import InputError, NotReady
+from rocm_accept.errors import InputError
+from rocm_accept.validators.wording import suggest
 
 __all__ = ["Prepared", "export", "prepare"]
 
 
 def prepare(
     name: str,
+    cache_dir: Path,
     data_dir: Path | None = None,
     allow_unverified: bool = False,
     mirrors: Sequence[str] = (),
-    cache_dir: Path | None = None,
-    download: bool = True,
 ) -> Prepared:
     """With `data_dir` nothing is downloaded. `mirrors` take the place of the publishers' addresses."""
     if name not in DATA_SETS:
-        raise InputError(f"There is no data set {name!r}. Choose from {', '.join(DATA_SETS)}.")
-    home = (cache_dir or user_cache_path("rocm-accept")).absolute() / "data" / name
+        raise InputError(f"there is no data set {name!r}; {suggest(name, DATA_SETS)}")
+    home = cache_dir / "data" / name
     home.mkdir(parents=True, exist_ok=True)
     with _lock(home):
         if data_dir:
-            prepared = _from_folder(name, home, data_dir.expanduser())
+            prepared = _from_folder(name, home, data_dir)
         else:
-            prepared = cache.recall(name, home, PUBLISHED) or _from_network(name, home, mirrors, download)
+            prepared = cache.recall(name, home, PUBLISHED) or _from_network(name, home, mirrors)
     if not (prepared.verified or allow_unverified):
         raise InputError(_refusal(prepared, data_dir))
     return prepared
@@ -77,12 +76,10 @@ def _from_folder(name: str, home: Path, data_dir: Path) -> Prepared:
     return prepared
 
 
-def _from_network(name: str, home: Path, mirrors: Sequence[str], download: bool) -> Prepared:
+def _from_network(name: str, home: Path, mirrors: Sequence[str]) -> Prepared:
     from rocm_accept.data.download import fetch
 
     data_set = DATA_SETS[name]
-    if not download:
-        raise NotReady(f"The cache does not hold {data_set.title}. Run `setup` first, or give --data-dir.")
     folder = home / "downloads"
     sources = [fetch(each, mirrors or data_set.addresses, folder) for each in data_set.downloads]
     prepared = _install(name, home, sources, folder)

@@ -1,7 +1,6 @@
 """Finding a data set's files where people keep them: in subfolders, packed or not, under the usual other names."""
 
 import gzip
-import hashlib
 import lzma
 import os
 import re
@@ -15,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from rocm_accept.checksums import file_digest
 from rocm_accept.data.catalogue import DataSet
 
 DEPTH = 4
@@ -52,17 +52,12 @@ def find_sources(data_set: DataSet, place: Path) -> list[Path]:
 def unpack(data_set: DataSet, source: Path, scratch: Path) -> Iterator[Copy]:
     """Raises one of DAMAGE for a broken file. No path inside an archive is ever written to."""
     names = {plain_name(name): name for name in data_set.files}
-    published = None in data_set.files.values() and sha256(source) in {each.sha256 for each in data_set.downloads}
+    published = None in data_set.files.values() and file_digest(source) in {each.sha256 for each in data_set.downloads}
     for member, stream in _members(source):
         if name := names.get(plain_name(Path(member).name)):
             path = _write_unpacked(stream, scratch)
-            checksum = sha256(path)
+            checksum = file_digest(path)
             yield Copy(name, path, checksum, source, published or checksum == data_set.files[name])
-
-
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _walk(place: Path) -> Iterator[Path]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rocm_accept.errors import InputError
-from rocm_accept.validators.documents import suggest
+from rocm_accept.validators.wording import suggest
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ from pathlib import Path
 from statistics import fmean
 
 from rocm_accept import console
-from rocm_accept.comparison.wording import count
 from rocm_accept.grids.rows import Ending, Row
 from rocm_accept.grids.spreadsheets import csv_bytes, xlsx_bytes
 from rocm_accept.grids.summaries import Summary, summarise
 from rocm_accept.grids.tables import label_of, relative, runs_table, summary_table
 from rocm_accept.reports.plots import Point, plot
 from rocm_accept.reports.rendering import render
-from rocm_accept.reports.text import number, one_line
-from rocm_accept.runs.folder import write_whole
+from rocm_accept.runs.storage import write_whole
+from rocm_accept.text import number, one_line
+from rocm_accept.validators.wording import count
 
 STEM = "analysis"
 MOST_LINES = 40

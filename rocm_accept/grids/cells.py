@@ -1,10 +1,10 @@
 """Cells, each checked against the stacks and workloads that there are, and with the pass marks that suit it."""
 
-import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from rocm_accept.checksums import text_digest
 from rocm_accept.errors import InputError
 from rocm_accept.grids.matrix import Point, expand, shown
 from rocm_accept.grids.records import Cell
@@ -13,9 +13,10 @@ from rocm_accept.runs.job import folder_name
 from rocm_accept.settings import Settings
 from rocm_accept.stacks.definitions import DEFAULT, load_stacks
 from rocm_accept.validators.conditions import holds
-from rocm_accept.validators.documents import suggest, validate
+from rocm_accept.validators.documents import validate
 from rocm_accept.validators.expectations import Expectation
 from rocm_accept.validators.model import Scalar
+from rocm_accept.validators.wording import suggest
 from rocm_accept.workloads.commands import parameters_of
 from rocm_accept.workloads.library import Library
 
@@ -108,7 +109,7 @@ def _named(cells: Sequence[Cell]) -> tuple[Cell, ...]:
     named: dict[str, Cell] = {}
     for cell, values in zip(cells, described, strict=True):
         name = " ".join([cell.workload, *(f"{key}={shown(key, values[key])}" for key in varying if key in values)])
-        digest = hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:10]
+        digest = text_digest(json.dumps(values, sort_keys=True))[:10]
         key = f"{folder_name(cell.workload)}-{digest}"
         if key in named:
             raise InputError(f"the cell {name} is given twice; repetitions runs a cell more than once")

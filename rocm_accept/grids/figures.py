@@ -63,8 +63,3 @@ def figures_of(samples: Sequence[Sample], kind: Kind) -> dict[str, float]:
             figures[names.get(metric) or f"metric/{metric}"] = last.value
     steps = [step for found in series.values() if isinstance(step := found[-1].metadata.get("iteration"), int)]
     return figures | ({"iterations": max(steps)} if steps else {})
-
-
-def curve_of(samples: Sequence[Sample]) -> list[tuple[int, float]]:
-    tests = (sample for sample in samples if sample.metric == "test/accuracy" and not sample.metadata.get("net"))
-    return [(step, sample.value) for sample in tests if isinstance(step := sample.metadata.get("iteration"), int)]

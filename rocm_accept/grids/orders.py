@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rocm_accept.grids.cells import with_settings
 from rocm_accept.grids.records import COPIES, Cell, GridFolder, GridPlan, Model
 from rocm_accept.settings import Settings
-from rocm_accept.stacks.definitions import named_stack
+from rocm_accept.stacks.definitions import named_stack, wants_gpu
 from rocm_accept.validators.model import Scalar
 
 _SOFTWARE: dict[str, Scalar] = {"rocm": "", "image": "", "native": False}
@@ -56,7 +56,7 @@ def settings_of(order: Order, plan: GridPlan, folder: GridFolder, common: Settin
         parameters |= {**cell.parameters, "checkpoint": model.checkpoint}
     changes["parameters"] = {cell.workload: parameters} if parameters else {}
     settings = with_settings(common, changes, order.title)
-    if order.model and not uses_gpu(settings):
+    if order.model and not wants_gpu(settings):
         settings = settings.model_copy(update={"gpus": ()})
     return _with_threads(settings, plan.threads or (1 if plan.concurrency > 1 else 0))
 
@@ -73,10 +73,6 @@ def _taken_over(model: Model, own: Mapping[str, Scalar], common: Settings) -> di
     if "hosts" in own:
         taken["gpus"] = ""
     return taken | dict(own)
-
-
-def uses_gpu(settings: Settings) -> bool:
-    return not settings.stack or named_stack(settings, settings.stack).uses_gpu
 
 
 def _with_threads(settings: Settings, threads: int) -> Settings:

@@ -1,23 +1,22 @@
 """From a grid's file to its plan, and from the plan to a new folder."""
 
-import secrets
 import shutil
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from rocm_accept import __version__
+from rocm_accept.checksums import checksums
 from rocm_accept.errors import InputError
 from rocm_accept.grids.cells import CellMaker, Flags, plain, with_settings
 from rocm_accept.grids.records import COPIES, Cell, GridFolder, GridPlan, Model
 from rocm_accept.grids.schema import MOST_RUNS, SETTINGS, GridFile, Sweep
-from rocm_accept.runs.folder import checksums, write_record
 from rocm_accept.runs.records import Plan
 from rocm_accept.runs.request import Request, read_request
-from rocm_accept.runs.stored import check_unused, recorded
+from rocm_accept.runs.storage import write_record
+from rocm_accept.runs.stored import check_unused, recorded, unique_name
 from rocm_accept.runs.verify import planned
 from rocm_accept.settings import Settings, with_assignments
 from rocm_accept.validators.documents import load_document
@@ -53,7 +52,7 @@ def plan_grid(path: Path, settings: Settings, flags: Flags, models: Sequence[Mod
         raise InputError(f"{path}: {size:,} runs are more than the limit of {MOST_RUNS:,}")
     seeds = grid.seeds * grid.repetitions or range(settings.seed, settings.seed + grid.repetitions)
     now = time.time()
-    name = f"{'test' if models else 'grid'}-{datetime.fromtimestamp(now, UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+    name = f"{'test' if models else 'grid'}-{unique_name(now)}"
     common = Plan(name, now, __version__, (), recorded(settings))
     repetitions = grid.test.repetitions if grid.test else 0
     return GridPlan(common, cells, tuple(seeds), tests, repetitions, tuple(models), grid.concurrency, grid.threads)

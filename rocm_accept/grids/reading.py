@@ -1,19 +1,20 @@
 """From a run folder to its rows. The run is judged from its evidence; what run.json says has no part in it."""
 
-import hashlib
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from rocm_accept.checksums import text_digest
+from rocm_accept.comparison.figures import curve
 from rocm_accept.errors import InputError
-from rocm_accept.grids.figures import curve_of, ending_of, figures_of
+from rocm_accept.grids.figures import ending_of, figures_of
 from rocm_accept.grids.records import Model
 from rocm_accept.grids.rows import Ending, Kind, Place, Row, kind_of
 from rocm_accept.hosts.names import narrowed
 from rocm_accept.runs.folder import COMMAND, RunFolder
 from rocm_accept.runs.judge import judge_run
 from rocm_accept.runs.results import HostResult, JobResult, RunResult
-from rocm_accept.validators.model import Finding, Outcome, Scalar
+from rocm_accept.validators.model import Finding, Scalar, blockers
 
 _TAKEN_OVER = (
     *("stack", "rocm", "image", "native", "apptainer", "slurm", "partition", "account", "reservation", "time", "gres"),
@@ -42,7 +43,7 @@ def _host_rows(run: RunResult, host: HostResult) -> list[Row]:
     row = Row(
         str(run.folder),
         Ending.DAMAGED if damaged else Ending.NOT_RUN,
-        "; ".join(reasons) or _problem([finding for finding in host.findings if finding.blocks]),
+        "; ".join(reasons) or _problem(blockers(host.findings)),
         verdict=host.verdict,
         workload=",".join(_only(run)),
         place=_place(run, host, None),
@@ -56,11 +57,11 @@ def _only(run: RunResult) -> list[str]:
 
 def _job_row(run: RunResult, host: HostResult, result: JobResult) -> Row:
     job, record = result.job, result.ending
-    blocking = [finding for finding in (*result.findings, *host.findings) if finding.blocks]
+    blocking = blockers([*result.findings, *host.findings])
     ending = ending_of(result, record is not None or (RunFolder(run.folder).job(job) / COMMAND).exists())
     kind = kind_of(job.parameters, "checkpoint" in result.facts and "checkpoint" not in job.parameters)
     timed = record if ending is not Ending.DAMAGED else None
-    checks = run.expectations[job.workload].checks
+    checks = result.expectation.checks
     row = Row(
         str(run.folder),
         ending,
@@ -79,15 +80,14 @@ def _job_row(run: RunResult, host: HostResult, result: JobResult) -> Row:
         seconds=round(timed.finished - timed.started, 3) if timed else None,
         parameters=job.parameters,
         figures=figures_of(result.samples, kind),
-        curve=curve_of(result.samples),
+        curve=curve(result.samples, "test/accuracy"),
     )
     name = _cell(run, row)
     return replace(row, cell=name, test=name if kind is Kind.TEST else "", model=_model(run, host, result, name))
 
 
 def _problem(blocking: list[Finding]) -> str:
-    worst = min(blocking, key=lambda finding: finding.outcome is not Outcome.FAIL, default=None)
-    return f"{worst.id}: {worst.summary}" if worst else ""
+    return f"{blocking[0].id}: {blocking[0].summary}" if blocking else ""
 
 
 def _place(run: RunResult, host: HostResult, result: JobResult | None) -> Place:
@@ -127,6 +127,6 @@ def _model(run: RunResult, host: HostResult, result: JobResult, cell: str) -> Mo
     # The built-in trainings are named after their data.
     sets = host.plan.data
     data = sets[0].name if len(sets) == 1 and _only(run) == [job.workload] else job.workload
-    digest = hashlib.sha256(f"{run.plan.id} {job.id}".encode()).hexdigest()[:6]
+    digest = text_digest(f"{run.plan.id} {job.id}")[:6]
     path = RunFolder(run.folder).job(job) / file
     return Model(f"{run.folder.name[:80]}-{digest}", cell, str(path), data, job.seed, settings)

@@ -1,12 +1,13 @@
 """A grid's plan, and where things lie in its folder."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from rocm_accept.errors import InputError
-from rocm_accept.runs.folder import read_record
 from rocm_accept.runs.records import FORMAT_VERSION, Plan
+from rocm_accept.runs.storage import read_record
 from rocm_accept.validators.model import Scalar
 
 # The settings that name a site's files, and the names of the grid's copies. Editing an original changes no later run.
@@ -53,6 +54,8 @@ class GridPlan:
     models: tuple[Model, ...]
     concurrency: int
     threads: int | None
+    # Trainings that should have given it a model, each with why it did not.
+    untested: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,10 @@ class GridFolder:
     def problem(self, name: str) -> Path:
         """Why a run could not start, or not go on."""
         return self.logs / f"{name}.error"
+
+    def exists(self) -> bool:
+        """Also one that has lost its plan."""
+        return os.path.lexists(self.plan) or os.path.lexists(self.workers_lock)
 
     def read_plan(self) -> GridPlan:
         if not self.plan.is_file():

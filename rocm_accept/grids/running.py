@@ -1,10 +1,11 @@
 """`grid`: a new grid, a later test of trained models, or the rest of an interrupted one."""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 from rocm_accept import console
-from rocm_accept.comparison.wording import count
+from rocm_accept.checksums import altered
 from rocm_accept.errors import InputError
 from rocm_accept.grids.analysis import publish
 from rocm_accept.grids.cells import Flags
@@ -15,16 +16,17 @@ from rocm_accept.grids.records import COPIES, Cell, GridFolder, GridPlan, Model
 from rocm_accept.grids.rows import Ending, Kind, exit_code
 from rocm_accept.grids.scheduling import Schedule, is_finished
 from rocm_accept.grids.tree import read_tree, rows_of_order
-from rocm_accept.reports.text import one_line
 from rocm_accept.runs.board import note
-from rocm_accept.runs.folder import RunFolder, altered
+from rocm_accept.runs.folder import RunFolder
 from rocm_accept.runs.resuming import resumed_settings
 from rocm_accept.settings import Settings
+from rocm_accept.text import one_line
+from rocm_accept.validators.wording import count
 
 
 def start_grid(path: Path, settings: Settings, flags: Flags, trained: Path | None) -> int:
-    models, all_there = _models_under(trained) if trained else ([], True)
-    plan = plan_grid(path, settings, flags, models)
+    models, untested = _models_under(trained) if trained else ([], ())
+    plan = replace(plan_grid(path, settings, flags, models), untested=untested)
     if settings.dry_run:
         _print_plan(plan)
         return 0
@@ -32,7 +34,7 @@ def start_grid(path: Path, settings: Settings, flags: Flags, trained: Path | Non
     # Beside the trainings, so that one `analyze` finds both; but nothing goes into a run's own folder.
     home = trained if trained and not RunFolder(trained).plan.exists() else settings.runs_dir
     folder = GridFolder(settings.out or home / plan.common.id)
-    return _finish(create_grid(folder.root, plan, path, settings), folder, settings) or (0 if all_there else 2)
+    return _finish(create_grid(folder.root, plan, path, settings), folder, settings)
 
 
 def resume_grid(root: Path, path: Path | None, settings: Settings) -> int:
@@ -50,17 +52,16 @@ def resume_grid(root: Path, path: Path | None, settings: Settings) -> int:
     return _finish(plan, folder, settings)
 
 
-def _models_under(root: Path) -> tuple[list[Model], bool]:
-    """The models, and whether every training there has had its say."""
+def _models_under(root: Path) -> tuple[list[Model], tuple[str, ...]]:
+    """The models, and the trainings there that have not had their say."""
     rows = read_tree(root)
     unknown = (Ending.DAMAGED, Ending.INTERRUPTED, Ending.NOT_RUN)
     missing = [row for row in rows if row.ending in unknown and row.kind is not Kind.TEST]
-    for row in missing:
-        note(f"Not tested, since it is {row.ending}: {row.run}: {row.problem}")
+    untested = tuple(f"Not tested, since it is {row.ending}: {row.run}: {row.problem}" for row in missing)
     if not (models := [row.model for row in rows if row.model]):
-        raise InputError(f"--test: no run under {root} kept a checkpoint")
+        raise InputError("\n".join([f"--test: no run under {root} kept a checkpoint", *untested]))
     # A copy of a run is the same model.
-    return list({model.name: model for model in models}.values()), not missing
+    return list({model.name: model for model in models}.values()), untested
 
 
 def _finish(plan: GridPlan, folder: GridFolder, settings: Settings) -> int:
@@ -77,7 +78,9 @@ def _finish(plan: GridPlan, folder: GridFolder, settings: Settings) -> int:
     rows = [row for row in rows if row.grid == str(folder.root)]
     if any(row.ending in (Ending.NOT_RUN, Ending.INTERRUPTED) for row in rows):
         note(again)
-    return exit_code(rows, settings.require_accepted)
+    for reason in plan.untested:
+        note(reason)
+    return exit_code(rows, settings.require_accepted) or (2 if plan.untested else 0)
 
 
 def _described(cell: Cell) -> str:
@@ -96,7 +99,7 @@ def _print_plan(plan: GridPlan) -> None:
         lines += map(_described, plan.tests)
         models = count(trainings + len(plan.models), "model")
         lines.append(f"{count(len(plan.tests), 'test')} of {models}, {count(plan.test_repetitions, 'time')} each")
-    console.results.print("\n".join([*lines, f"At most {plan.concurrency} at a time"]), soft_wrap=True)
+    console.results.print("\n".join([*lines, *plan.untested, f"At most {plan.concurrency} at a time"]), soft_wrap=True)
 
 
 def _print_rest(plan: GridPlan, folder: GridFolder) -> None:

@@ -9,16 +9,17 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from rocm_accept.errors import InputError
-from rocm_accept.grids.orders import Order, first_orders, orders_for, settings_of, uses_gpu
+from rocm_accept.grids.orders import Order, first_orders, orders_for, settings_of
 from rocm_accept.grids.records import GridFolder, GridPlan
 from rocm_accept.grids.tree import rows_of_order
 from rocm_accept.grids.workers import Workers, sole_grid
-from rocm_accept.reports.text import duration, one_line
 from rocm_accept.runs.board import PLAIN_EVERY, note
-from rocm_accept.runs.folder import read_record
 from rocm_accept.runs.resuming import has_finished
+from rocm_accept.runs.storage import read_record
 from rocm_accept.runs.stored import open_run
 from rocm_accept.settings import Settings
+from rocm_accept.stacks.definitions import wants_gpu
+from rocm_accept.text import duration, one_line
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ class Schedule:
             self.folder.problem(order.name).unlink(missing_ok=True)
             try:
                 settings = settings_of(order, self.plan, self.folder, self.common)
-                self.waiting.append(Ready(order, settings, uses_gpu(settings) and not settings.slurm))
+                self.waiting.append(Ready(order, settings, wants_gpu(settings) and not settings.slurm))
             except InputError as error:
                 self.folder.problem(order.name).write_text(str(error), encoding="utf-8")
                 self._conclude(order)

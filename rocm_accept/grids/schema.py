@@ -5,9 +5,10 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from rocm_accept.validators.documents import Document
-from rocm_accept.validators.expectations import Check, listed
+from rocm_accept.validators.documents import Document, fold
+from rocm_accept.validators.expectations import Check
 from rocm_accept.validators.model import Scalar
+from rocm_accept.validators.yaml_text import listed
 
 T = TypeVar("T")
 
@@ -24,7 +25,7 @@ _SPELLINGS = {"host": "hosts", "gpu": "gpus", "stacks": "stack", "workloads": "w
 def tidy_names(given: Mapping[str, T]) -> dict[str, T]:
     tidy: dict[str, T] = {}
     for key, value in given.items():
-        name = key.strip().lower().replace("-", "_").replace(" ", "_")
+        name = fold(key)
         name = _SPELLINGS.get(name, name)
         if name in tidy:
             raise ValueError(f"{name} is given twice")

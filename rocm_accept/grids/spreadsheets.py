@@ -9,7 +9,7 @@ from typing import Any
 import xlsxwriter
 
 from rocm_accept.grids.tables import Table
-from rocm_accept.reports.text import one_line, spreadsheet_cell
+from rocm_accept.text import one_line, spreadsheet_cell
 from rocm_accept.validators.model import Scalar
 
 MOST_PLOTS = 8

@@ -1,11 +1,9 @@
 """From any tree of runs and grids to rows. A grid is walked by its plan, so a run that left nothing has a row too."""
 
-import multiprocessing
 import os
-import signal
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from rocm_accept.errors import InputError
@@ -14,74 +12,23 @@ from rocm_accept.grids.orders import Order, first_orders, orders_for
 from rocm_accept.grids.reading import read_rows
 from rocm_accept.grids.records import GridFolder
 from rocm_accept.grids.rows import Ending, Kind, Place, Row, kind_of
-from rocm_accept.runs.folder import RunFolder
-
-# Fewer than this do not repay a further process.
-RUNS_FOR_A_PROCESS = 50
-
-
-@dataclass
-class _Found:
-    runs: list[Path] = field(default_factory=list)
-    grids: list[GridFolder] = field(default_factory=list)
-    unreadable: list[Row] = field(default_factory=list)
+from rocm_accept.runs.cores import map_on_cores
+from rocm_accept.runs.tree import is_run, walk
 
 
 def read_tree(root: Path) -> list[Row]:
     if not root.is_dir():
         raise InputError(f"{root} is not a folder")
-    found = _search(root)
-    loose = dict(zip(found.runs, _read_all(found.runs), strict=True))
-    rows = [row for grid in found.grids for row in _grid_rows(grid, lambda run: loose.pop(run, []))]
-    rows += [row for run in loose.values() for row in run] + found.unreadable
+    unreadable: list[Row] = []
+    folders = list(walk(root, lambda error: unreadable.append(Row(error.filename, Ending.DAMAGED, str(error)))))
+    runs = list(filter(is_run, folders))
+    loose = dict(zip(runs, map_on_cores(read_rows, runs), strict=True))
+    grids = [grid for grid in map(GridFolder, folders) if grid.exists()]
+    rows = [row for grid in grids for row in _grid_rows(grid, lambda run: loose.pop(run, []))]
+    rows += [row for run in loose.values() for row in run] + unreadable
     if not rows:
         raise InputError(f"{root} is not a run folder, and holds none")
     return _linked(rows)
-
-
-def _is_run(folder: Path) -> bool:
-    """Also one that has lost its plan."""
-    run = RunFolder(folder)
-    return os.path.lexists(run.plan) or os.path.lexists(run.summary) or os.path.lexists(folder / "logs" / "hosts")
-
-
-def _search(root: Path) -> _Found:
-    found, seen, inside = _Found(), set(), root.resolve()
-
-    def report(error: OSError) -> None:
-        found.unreadable.append(Row(error.filename, Ending.DAMAGED, str(error)))
-
-    for parent, children, files in os.walk(root, onerror=report, followlinks=True):
-        folder = Path(parent)
-        # A link such as `latest` must not count a run twice, nor a loop go on for ever.
-        again = (real := os.path.realpath(folder)) in seen
-        seen.add(real)
-        if again:
-            children.clear()
-        elif _is_run(folder):
-            found.runs.append(folder)
-            children.clear()
-        elif GridFolder(folder).plan.name in files or GridFolder(folder).workers_lock.name in files:
-            found.grids.append(GridFolder(folder))
-        children[:] = sorted(name for name in children if not _links_into(folder / name, inside))
-    return found
-
-
-def _links_into(path: Path, root: Path) -> bool:
-    return path.is_symlink() and path.resolve().is_relative_to(root)
-
-
-def _read_all(runs: Sequence[Path]) -> list[list[Row]]:
-    processes = min(len(os.sched_getaffinity(0)), len(runs) // RUNS_FOR_A_PROCESS)
-    if processes < 2:
-        return [read_rows(run) for run in runs]
-    with multiprocessing.get_context("fork").Pool(processes, _leave_signals_to_parent) as pool:
-        return pool.map(read_rows, runs, chunksize=10)
-
-
-def _leave_signals_to_parent() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def _grid_rows(folder: GridFolder, take: Callable[[Path], list[Row]]) -> list[Row]:
@@ -107,7 +54,7 @@ def _untestable(training: Row) -> Row:
 
 def rows_of_order(folder: GridFolder, order: Order) -> list[Row]:
     run = folder.run(order.name)
-    return _placed(folder, order, read_rows(run) if _is_run(run) else [])
+    return _placed(folder, order, read_rows(run) if is_run(run) else [])
 
 
 def _placed(folder: GridFolder, order: Order, rows: Sequence[Row]) -> list[Row]:

@@ -1,6 +1,5 @@
 """Known failures, told apart by attempt: only those of the last one count."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
@@ -20,7 +19,7 @@ class AttemptDiagnoser:
         self._held: list[Line] = []
 
     def scan(self, lines: list[Line]) -> None:
-        deque(self._current.tap(lines), maxlen=0)
+        self._current.scan(lines)
 
     def tap(self, lines: Iterable[Line]) -> Iterator[Line]:
         rest = iter(lines)

@@ -6,7 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from rocm_accept.errors import InputError
-from rocm_accept.validators.model import Finding, Outcome
+from rocm_accept.validators.model import Finding, Outcome, outcome_of
 
 
 class LogVerdict(StrEnum):
@@ -18,7 +18,7 @@ class LogVerdict(StrEnum):
 
     @property
     def exit_code(self) -> int:
-        return {"PASS": 0, "FAIL": 1, "INCONCLUSIVE": 2}[self]
+        return Outcome[self.name].exit_code
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,9 @@ class CheckedLog:
 
     @property
     def verdict(self) -> LogVerdict:
-        outcomes = {finding.outcome for finding in self.findings}
-        if Outcome.FAIL in outcomes:
-            return LogVerdict.FAIL
-        shown = Outcome.PASS in outcomes and Outcome.INCONCLUSIVE not in outcomes
-        return LogVerdict.PASS if shown else LogVerdict.INCONCLUSIVE
+        outcome = outcome_of(self.findings)
+        shown = outcome is not Outcome.PASS or any(finding.outcome is Outcome.PASS for finding in self.findings)
+        return LogVerdict[outcome.name] if shown else LogVerdict.INCONCLUSIVE
 
 
 def overall(logs: Iterable[CheckedLog]) -> LogVerdict:

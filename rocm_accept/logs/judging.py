@@ -55,7 +55,7 @@ def judge_log(path: Path, standard: Standard | None, reader: Reader | None, give
         lines = read_lines(stream, name)
         if not (read := reader or marks.reader):
             form, lines = recognise(lines, diagnoser.scan)
-            read = reader_named(form) if form else read_unknown
+            read = reader_named(form)
             if form == "caffe":
                 read = partial(read_caffe, wanted={check.metric for check in marks.expectation.checks})
                 given = {"family": "caffe", **given}

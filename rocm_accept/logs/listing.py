@@ -12,12 +12,13 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from rocm_accept.logs.sources import STANDARD_INPUT, find_logs, is_run_folder, name_of, open_log
-from rocm_accept.reports.text import one_line, spreadsheet_cell
+from rocm_accept.logs.sources import STANDARD_INPUT, find_logs, name_of, open_log
+from rocm_accept.runs.tree import is_run
+from rocm_accept.text import one_line, spreadsheet_cell
 from rocm_accept.validators.lines import read_lines
 from rocm_accept.validators.model import End, Ending, Event, Restart, Sample, Scalar
 from rocm_accept.validators.pkb import pkb_lines
-from rocm_accept.validators.readers import Reader, read_unknown, reader_named, recognise
+from rocm_accept.validators.readers import Reader, reader_named, recognise
 from rocm_accept.validators.templates import show
 
 _BATCH = 4096
@@ -34,7 +35,7 @@ class Series:
 
 
 def find_series(path: Path, reader: Reader | None, remark: Callable[[str], None]) -> Iterator[Series]:
-    if is_run_folder(path):
+    if is_run(path):
         yield from _of_run(path)
         return
     logs, _ = find_logs(path)
@@ -44,7 +45,7 @@ def find_series(path: Path, reader: Reader | None, remark: Callable[[str], None]
         with tempfile.SpooledTemporaryFile(8 << 20) as spool:
             with open_log(log) as stream:
                 form, lines = (None, read_lines(stream, name)) if reader else recognise(read_lines(stream, name))
-                read = reader or (reader_named(form) if form else read_unknown)
+                read = reader or reader_named(form)
                 for text in _spool(read(lines), spool):
                     remark(f"{name}: {text}")
             samples = _replay(spool)
@@ -56,11 +57,12 @@ def find_series(path: Path, reader: Reader | None, remark: Callable[[str], None]
 def _of_run(folder: Path) -> Iterator[Series]:
     from rocm_accept.runs.judge import judge_run
 
-    for host in judge_run(folder).hosts:
+    run = judge_run(folder)
+    for host in run.hosts:
         for done in host.jobs:
             labels = {"host": host.name, "workload": done.job.workload, "job": done.job.id}
             samples = map(partial(_labelled, labels), done.samples)
-            yield Series(samples, done.job.workload, folder.resolve().name, (folder / "plan.json").stat().st_mtime)
+            yield Series(samples, done.job.workload, run.plan.id, run.plan.created)
 
 
 def _labelled(labels: dict[str, str], sample: Sample) -> Sample:

@@ -1,27 +1,23 @@
 """The options of `check` and `samples`. Each way of judging imports only what it needs, to start quickly."""
 
 import sys
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
 from rocm_accept.errors import InputError
 from rocm_accept.logs.checked import CheckedLog
-from rocm_accept.logs.sources import find_logs, is_run_folder
-from rocm_accept.reports.text import one_line
+from rocm_accept.logs.sources import find_logs
+from rocm_accept.runs.tree import is_run
+from rocm_accept.text import one_line
 from rocm_accept.validators.readers import Reader, read_mlperf
+from rocm_accept.validators.wording import choose, some
 
 Judge = Callable[[Path], CheckedLog]
 
 
 def remark(text: str) -> None:
     print(one_line(text), file=sys.stderr)
-
-
-def choose(flag: str, given: str, choices: Collection[str]) -> str:
-    if given.lower() not in choices:
-        raise InputError(f"{flag}: choose from {', '.join(choices)}, not {given!r}")
-    return given.lower()
 
 
 def refuse_with(reason: str, **flags: object) -> None:
@@ -31,12 +27,11 @@ def refuse_with(reason: str, **flags: object) -> None:
 
 
 def logs_to_check(path: Path) -> list[Path]:
-    if is_run_folder(path):
+    if is_run(path):
         raise InputError(f"{path} is a run folder; judge it with `rocm-accept report`")
     logs, others = find_logs(path)
     if others:
-        more = f" and {len(others) - 5} more" if len(others) > 5 else ""
-        remark(f"Not taken for logs: {', '.join(str(other.relative_to(path)) for other in others[:5])}{more}")
+        remark(f"Not taken for logs: {some([str(other.relative_to(path)) for other in others])}")
     return logs
 
 

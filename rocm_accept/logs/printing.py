@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 
 from rocm_accept.logs.checked import CheckedLog, LogVerdict, overall
-from rocm_accept.reports.text import one_line
+from rocm_accept.text import one_line
 from rocm_accept.validators.model import Finding, Outcome
 
 FORMAT_VERSION = 1
@@ -112,7 +112,7 @@ def _details(finding: Finding) -> Iterator[Row]:
         "observed": "" if said else finding.observed,
         "expected": "" if said else finding.expected,
         "cause": finding.cause,
-        "at": f"{finding.file}:{finding.line}" if finding.line else "",
+        "at": finding.evidence if finding.line else "",
         "next step": finding.next_step,
     }
     yield from ((" ", f"  {label}: {text}") for label, text in details.items() if text and text not in finding.summary)

@@ -28,10 +28,6 @@ def name_of(path: Path) -> str:
     return "standard input" if path == STANDARD_INPUT else str(path)
 
 
-def is_run_folder(path: Path) -> bool:
-    return (path / "plan.json").is_file() and (path / "logs").is_dir()
-
-
 def find_logs(path: Path) -> tuple[list[Path], list[Path]]:
     """The logs that a path names, and the files in it that are not logs."""
     if path == STANDARD_INPUT or not path.is_dir():

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rocm_accept.errors import InputError
-from rocm_accept.validators.documents import load_document, load_mapping, suggest
+from rocm_accept.validators.documents import load_document, load_mapping
 from rocm_accept.validators.expectations import Expectation
 from rocm_accept.validators.readers import READERS, Reader, reader_named
+from rocm_accept.validators.wording import suggest
 
 if TYPE_CHECKING:
     from rocm_accept.workloads.schema import Workload
@@ -32,10 +33,7 @@ def find_standard(given: str) -> Standard:
     if workload := _workload_in(path):
         marks = workload.expect if isinstance(workload.expect, Expectation) else _marks_of(workload, path)
         return Standard(name, marks, _patterns_of(workload))
-    builtin = _WORKLOADS / f"{name}.yaml"
-    has_patterns = builtin.is_file() and "patterns:" in builtin.read_text(encoding="utf-8")
-    workload = _workload_in(builtin) if has_patterns else None
-    return Standard(name, load_document(path, Expectation), _patterns_of(workload) if workload else None)
+    return Standard(name, load_document(path, Expectation))
 
 
 def find_reader(given: str) -> Reader:

@@ -46,7 +46,6 @@ def describe(survey: Survey) -> Machine:
         groups_on_file=tuple(survey.output("groups on file").split()),
         gpus=tuple(gpus),
         cards=cards,
-        on_bus=tuple(card.address for card in cards),
         withheld=unreadable_nodes(survey) + len(by_node) - len(gpus),
         device_groups=tuple(sorted({devices[path].gid for path in needed if path in devices})),
         driver=driver,

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from rocm_accept.probes.checks import access, driver, health, presence
 from rocm_accept.probes.checks.expected import check_expectation
-from rocm_accept.probes.describe import describe
 from rocm_accept.probes.expectation import HostExpectation
 from rocm_accept.probes.machine import Machine
 from rocm_accept.probes.selection import select_gpus
@@ -40,8 +39,7 @@ class Needs:
     releases: SiteRows | None = None
 
 
-def examine(survey: Survey, needs: Needs) -> list[Finding]:
-    machine = describe(survey)
+def examine(survey: Survey, machine: Machine, needs: Needs) -> list[Finding]:
     findings = list(_examine_gpus(survey, machine, needs)) if needs.gpu else []
     if needs.driver and (machine.cards or not needs.gpu):
         findings.append(driver.check_asked(machine, load_table(needs.releases), needs.driver))

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
 import yaml
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from rocm_accept.errors import InputError
 from rocm_accept.probes.checks.presence import own_cards
 from rocm_accept.probes.machine import Card, Machine
 from rocm_accept.releases.versions import checked
-from rocm_accept.validators.documents import Document, Number, load_document
+from rocm_accept.validators.documents import Document, Number, Text, load_document
 
 T = TypeVar("T")
 
@@ -33,7 +33,6 @@ def _not_a_switch(given: object) -> object:
 
 
 Count = Annotated[int, Field(gt=0), BeforeValidator(_not_a_switch)]
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class _Stated(Document):

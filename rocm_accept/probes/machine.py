@@ -89,8 +89,6 @@ class Machine:
     gid: int = 0
     # In the order of ROCm's own indices.
     gpus: tuple[Gpu, ...] = ()
-    # PCI addresses of AMD GPUs, whether or not a driver has taken them.
-    on_bus: tuple[str, ...] = ()
     # The numeric groups that own /dev/kfd and the render nodes.
     device_groups: tuple[int, ...] = ()
     # The loaded amdgpu module's version, or "in-tree".

@@ -31,8 +31,11 @@ def _named(machine: Machine, word: str) -> Sequence[Gpu]:
         found = [gpu for gpu in machine.gpus if spellings & {gpu.id, gpu.address, gpu.uuid.lower()}]
     if not found:
         known = ", ".join(f"{index} ({gpu.id})" for index, gpu in enumerate(machine.gpus)) or "none"
+        offering = {gpu.address for gpu in machine.gpus}
+        silent = ", ".join(card.address for card in machine.cards if card.address not in offering)
+        hint = f" It offers nothing for {silent} on the bus; `rocm-accept doctor` says why." if silent else ""
         raise InputError(
             f"--gpus {word} names no GPU of {machine.hostname or 'this host'}. Give indices, PCI addresses or UUIDs. "
-            f"The driver offers: {known}."
+            f"The driver offers: {known}.{hint}"
         )
     return found

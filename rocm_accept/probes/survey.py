@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 from rocm_accept.errors import NotReady
 from rocm_accept.hosts.host import Host
 from rocm_accept.probes.scripts import probe_command
+from rocm_accept.validators.lines import printable
 
 _HEADING = re.compile(r"^==> (.+) <==$", re.MULTILINE)
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Survey:
 def survey(host: Host, folders: Sequence[str | PurePosixPath] = ()) -> Survey:
     """`folders` are the places on the host whose free space matters; they need not exist yet."""
     output = host.run(probe_command("survey", *map(str, folders)), timeout=90)
-    _, *parts = _HEADING.split(_COLOUR.sub("", output.stdout))
+    _, *parts = _HEADING.split(printable(output.stdout))
     sections = {name: text.strip() for name, text in zip(parts[::2], parts[1::2], strict=True)}
     if "$end" not in sections:
         reason = "it took too long, as when a GPU has hung" if output.exit_code == 124 else output.stderr.strip()

@@ -1,5 +1,5 @@
 # Prints what a host has, as sections headed "==> name <==". Changes nothing.
-# Arguments: folders whose free space matters.
+# Arguments: folders whose free space matters; ~ is the home folder.
 
 files() { head -v -c 65536 -- "$@" 2>/dev/null; echo; }
 
@@ -35,7 +35,7 @@ card() {
 }
 
 kfd=sys/class/kfd/kfd
-files etc/os-release proc/sys/kernel/hostname proc/sys/kernel/osrelease proc/sys/kernel/numa_balancing \
+files etc/os-release proc/sys/kernel/hostname proc/sys/kernel/osrelease \
     sys/module/amdgpu/initstate sys/module/amdgpu/version sys/module/amdgpu/srcversion \
     opt/rocm/.info/version opt/rocm/core*/.info/version .dockerenv run/.containerenv run/systemd/container \
     .singularity.d run/rocm-accept/reboot-needed \
@@ -84,6 +84,7 @@ env | grep -E '^(HSA_OVERRIDE_GFX_VERSION|(ROCR|HIP|CUDA)_VISIBLE_DEVICES)='
 [ -z "${KUBERNETES_SERVICE_HOST-}" ] || echo KUBERNETES_SERVICE_HOST=set
 section disks
 for folder in "$@"; do
+    [ "$folder" != "~" ] || folder=$HOME
     existing=$folder
     until [ -e "$existing" ]; do existing=$(dirname "$existing"); done
     df -Pk "$existing" | awk 'NR == 2 { printf "%s ", $4 }'

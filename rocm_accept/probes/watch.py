@@ -12,7 +12,6 @@ from rocm_accept.probes.machine import Gpu
 from rocm_accept.probes.scripts import probe_command
 from rocm_accept.probes.watch_log import KERNEL_LOG, RECOVERED_LOG, WATCH_LOG, read_watch_log
 
-WATCH_FILES = (WATCH_LOG, KERNEL_LOG)
 # A GPU in the middle of a reset keeps its counters' reader waiting.
 _PATIENCE = 30
 

@@ -2,12 +2,12 @@
 
 import shlex
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rocm_accept.console import progress
 from rocm_accept.errors import NotReady
+from rocm_accept.hosts.parallel import side_by_side
 from rocm_accept.provision.drain import for_host, run_for_each
 from rocm_accept.provision.model import Options, Outcome, Plan, Target
 from rocm_accept.provision.planner import rocm_row
@@ -61,8 +61,7 @@ def _play_and_undrain(
     progress.print(f"Setting up {', '.join(work.name for work in batch)}. The whole log: {log}", soft_wrap=True)
     orders = [Order(work.target, _variables(work, table, settings), work.target.machine.uid != 0) for work in batch]
     played = play(orders, options, password, log)
-    with ThreadPoolExecutor(len(batch)) as pool:
-        outcomes = list(pool.map(lambda work, result: _outcome(work, result, log), batch, played))
+    outcomes = side_by_side(zip(batch, played, strict=True), lambda pair: _outcome(*pair, log), len(batch))
     faults = run_for_each(settings.undrain, [each.host for each in outcomes if each.ready], settings.drain_timeout)
     ended = []
     for outcome, result in zip(outcomes, played, strict=True):

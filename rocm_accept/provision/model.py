@@ -37,6 +37,8 @@ class Options:
     yes: bool = False
     reboot: bool = False
     offline: bool = False
+    # Hosts that are looked at at once.
+    parallel: int = 1
     inventory: Path | None = None
     ssh_config: Path | None = None
 

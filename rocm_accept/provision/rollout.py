@@ -1,11 +1,11 @@
 """`setup` over one host or many: plan, ask, then change them a batch at a time."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from rocm_accept.console import progress, results
 from rocm_accept.errors import NotReady
+from rocm_accept.hosts.parallel import side_by_side
 from rocm_accept.provision import consent
 from rocm_accept.provision.batch import Work, change_batch, standing
 from rocm_accept.provision.model import Options, Outcome, Target
@@ -14,8 +14,6 @@ from rocm_accept.provision.playbook import PASSWORD_FILE
 from rocm_accept.provision.settings import ProvisionSettings
 from rocm_accept.provision.state import read_state
 from rocm_accept.releases.table import Table
-
-LOOKS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -28,8 +26,7 @@ class _Rollout:
 def set_up(targets: Sequence[Target], table: Table, settings: ProvisionSettings, options: Options) -> list[Outcome]:
     """Prints the plans, the steps and the outcomes. Hosts that are not `ready` must not be tested."""
     rollout = _Rollout(table, settings, options)
-    with ThreadPoolExecutor(LOOKS_AT_ONCE) as pool:
-        looked = list(pool.map(lambda target: _look(target, rollout), targets))
+    looked = side_by_side(targets, lambda target: _look(target, rollout), options.parallel)
     planned = [work for work in looked if isinstance(work, Work)]
     consent.show([(work.name, consent.describe(work.plan, work.may_reboot)) for work in planned])
     outcomes = [outcome for outcome in looked if isinstance(outcome, Outcome)]

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import yaml
-from pydantic import BeforeValidator, Field, StringConstraints, ValidationError
+from pydantic import BeforeValidator, Field, StringConstraints
 
 from rocm_accept.errors import InputError
 from rocm_accept.releases.versions import numbers, same_release, series
-from rocm_accept.validators.documents import Document
+from rocm_accept.validators.documents import Document, validate
 
 TABLE_FILE = Path(__file__).parents[1] / "ansible/roles/rocm_accept/vars/main/releases.yml"
 
@@ -96,16 +96,12 @@ def load_table(site: SiteRows | None = None) -> Table:
 
 @cache
 def _table(site: str) -> Table:
-    try:
-        table = Table.model_validate(_merged(_built_in(), json.loads(site)))
-    except ValidationError as error:
-        faults = (f"{' > '.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-        raise InputError(f"The settings' releases are wrong. {'; '.join(faults)}") from None
+    table = validate(_merged(_built_in(), json.loads(site)), Table, "settings: releases")
     rows: list[tuple[str, Driver | Rocm]] = [*table.drivers.items(), *table.rocm.items()]
     for name, row in rows:
         _known(row.layout, table.layouts, f"{name} names the layout")
         if row.newest and series(row.newest) != name:
-            raise InputError(f"The settings' releases are wrong. {row.newest} cannot be the newest {name}.")
+            raise InputError(f"settings: releases: {row.newest} cannot be the newest {name}.")
     for name, layout in table.layouts.items():
         _known(layout.key, table.keys, f"The layout {name} names the key")
     return table
@@ -113,7 +109,7 @@ def _table(site: str) -> Table:
 
 def _known(name: str, rows: dict[str, Any], who: str) -> None:
     if name not in rows:
-        raise InputError(f"The settings' releases are wrong. {who} {name!r}, which is not one of {', '.join(rows)}.")
+        raise InputError(f"settings: releases: {who} {name!r}, which is not one of {', '.join(rows)}.")
 
 
 @cache

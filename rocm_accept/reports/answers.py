@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-from rocm_accept.reports.marks import marks
 from rocm_accept.reports.matrix import job_state
 from rocm_accept.reports.problems import place_of
-from rocm_accept.runs.results import HostResult, JobResult, RunResult
+from rocm_accept.runs.results import HostResult, JobResult
 from rocm_accept.validators.expectations import Check, Ranked
 from rocm_accept.validators.model import Sample
 
@@ -60,13 +59,12 @@ class Margins:
         )
 
 
-def top_fives(result: RunResult, hosts: Sequence[HostResult]) -> list[TopFive]:
+def top_fives(hosts: Sequence[HostResult]) -> list[TopFive]:
     """GPUs that gave the same answer share a table."""
     tables: dict[object, TopFive] = {}
-    jobs = [(host, job) for host in hosts for job in host.jobs]
-    for host, job in sorted(jobs, key=lambda pair: job_state(pair[1]).rank):
+    for job in sorted((job for host in hosts for job in host.jobs), key=lambda job: job_state(job).rank):
         if seen := [sample for sample in job.samples if sample.metric == TOP]:
-            check = next((check for check in marks(result, host, job, TOP) if check.top), None)
+            check = next((check for check in job.marks(TOP) if check.top), None)
             ranks = [Rank(*pair, _agrees(*pair, check)) for pair in zip_longest(seen, check.top if check else [])]
             answer = job.job.workload, *((each.metadata.get("class"), f"{each.value:.3f}") for each in seen)
             table = tables.setdefault((answer, job_state(job)), TopFive(job.job.workload, [], ranks))
@@ -80,12 +78,12 @@ def _agrees(seen: Sample | None, expected: Ranked | None, check: Check | None) -
     return expected.value is None or abs(seen.value - expected.value) <= check.slack(expected.value)
 
 
-def margins(result: RunResult, hosts: Sequence[HostResult]) -> dict[str, Margins]:
+def margins(hosts: Sequence[HostResult]) -> dict[str, Margins]:
     table: dict[str, Margins] = defaultdict(Margins)
     for host in hosts:
         for job, sample in _worst_errors(host):
             metadata = sample.metadata
-            limits = [check.at_most or check.below for check in marks(result, host, job, ERROR, metadata)]
+            limits = [check.at_most or check.below for check in job.marks(ERROR, metadata)]
             margin = Margin(_size(sample) / min(filter(None, limits), default=1), place_of(job.job))
             nets = table[str(metadata.get("precision", "float32"))].nets
             net, name = str(metadata.get("net", "")), str(metadata.get("pass", "error"))

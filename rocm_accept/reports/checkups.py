@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from rich.padding import Padding
 from rich.table import Table
@@ -12,8 +12,8 @@ from rich.text import Text
 from rocm_accept.console import results
 from rocm_accept.probes.overview import GPU_COLUMNS, gpu_rows, host_rows
 from rocm_accept.reports.states import State, state_of
-from rocm_accept.reports.text import one_line
 from rocm_accept.runs.checkup import Checkup
+from rocm_accept.text import details, one_line
 from rocm_accept.validators.model import Finding, Outcome
 
 _MEANINGS = {
@@ -91,14 +91,8 @@ def _print_problem(finding: Finding, hosts: Sequence[str]) -> None:
     state = state_of(finding)
     results.print(Text(f"{state.sign} {state.word.upper()} {finding.id}", f"bold {state.colour}"))
     results.print(Padding(Text(one_line(finding.summary), "bold"), (0, 0, 0, 2), expand=False))
-    rows = {
-        "Hosts": ", ".join(hosts),
-        "Observed": finding.observed,
-        "Expected": finding.expected,
-        "Cause": finding.cause,
-        "Waived": finding.waiver,
-    }
-    _print_grid([(label, text) for label, text in rows.items() if text], gap=False)
+    rows = [("Hosts", ", ".join(hosts))] * bool(hosts) + details(replace(finding, next_step=""))
+    _print_grid(rows, gap=False)
     # Never wrapped, so that a command in it can be copied.
     results.print(Text.assemble(("  Next step  ", "dim"), one_line(finding.next_step), "\n"), soft_wrap=True)
 

@@ -10,15 +10,15 @@ from rich.text import Text
 from rocm_accept.comparison.changes import Change, Status
 from rocm_accept.comparison.regressions import HostComparison
 from rocm_accept.comparison.runs import Conclusion, RunComparison, conclusion_of
-from rocm_accept.comparison.wording import count
 from rocm_accept.console import results
 from rocm_accept.reports.matrix import HOSTS_IN_FULL
 from rocm_accept.reports.problems import Problem, problems
 from rocm_accept.reports.rendering import render
 from rocm_accept.reports.states import STATUS_SIGNS
 from rocm_accept.reports.terminal import print_banner, print_indented, print_problems, print_rows
-from rocm_accept.reports.text import change_of, number, one_line
 from rocm_accept.runs.records import FORMAT_VERSION
+from rocm_accept.text import change_of, number, one_line
+from rocm_accept.validators.wording import count
 
 MOST_FIGURES = 8
 # The sign, the terminal's colour, the page's tone, and the meaning.

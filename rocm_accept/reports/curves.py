@@ -4,13 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from rocm_accept.comparison.figures import gpu_of, is_speed
-from rocm_accept.reports.marks import marks
+from rocm_accept.comparison.figures import curve, gpu_of, is_speed
 from rocm_accept.reports.matrix import job_state
 from rocm_accept.reports.plots import Plot, Point, plot
 from rocm_accept.reports.problems import place_of
-from rocm_accept.reports.text import number
-from rocm_accept.runs.results import HostResult, JobResult, RunResult
+from rocm_accept.runs.results import HostResult, JobResult
+from rocm_accept.text import number
 from rocm_accept.validators.model import Sample
 
 TRAINING = {"test/accuracy": "test accuracy", "train/loss": "training loss"}
@@ -19,33 +18,27 @@ THROUGHPUT = "soak/speed"
 HOSTS_PLOTTED = 2
 
 
-def training_plots(result: RunResult, hosts: Sequence[HostResult]) -> list[Plot]:
+def training_plots(hosts: Sequence[HostResult]) -> list[Plot]:
     by_workload = defaultdict(list)
     for host in hosts:
         for job in host.jobs:
-            by_workload[job.job.workload].append((host, job))
+            by_workload[job.job.workload].append(job)
     plots = []
     for workload, jobs in by_workload.items():
         # Only a few lines fit, so failures and retried near misses come first.
-        jobs.sort(key=lambda pair: (job_state(pair[1]).rank, pair[1].job.attempt == 1))
+        jobs.sort(key=lambda job: (job_state(job).rank, job.job.attempt == 1))
         for metric, words in TRAINING.items():
-            curves = {place_of(job.job, len(hosts) > 1) or "first run": _curve(job, metric) for _, job in jobs}
+            curves = {place_of(job.job, len(hosts) > 1) or "first run": _curve(job, metric) for job in jobs}
             ends = sorted(points[-1][1] for points in curves.values() if points)
             remark = f"ends at {_span(ends)}" if ends else ""
-            bounds = [(check, at) for check in marks(result, *jobs[0], metric) for at in check.bounds().values()]
+            bounds = [(check, at) for check in jobs[0].marks(metric) for at in check.bounds().values()]
             mark = (f"pass mark: {bounds[0][0].describe()}", bounds[0][1]) if bounds else None
             plots.append(plot(f"{workload}: {words}", remark, curves, "iteration", mark, metric == "train/loss"))
     return [each for each in plots if each]
 
 
-def _curve(job: JobResult, metric: str) -> list[Point]:
-    points = [
-        (float(iteration), sample.value)
-        for sample in job.samples
-        if sample.metric == metric
-        and isinstance(iteration := sample.metadata.get("iteration"), int)
-        and not sample.metadata.get("net")
-    ]
+def _curve(job: JobResult, metric: str) -> Sequence[Point]:
+    points = curve(job.samples, metric)
     # An untrained net's accuracy would squeeze the rest of the curve against the pass mark.
     untrained = metric == "test/accuracy" and len(points) > 4 and points[0][0] == 0
     return points[1:] if untrained else points

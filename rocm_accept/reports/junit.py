@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from junitparser import Error, Failure, Skipped, TestCase, TestSuite
 
-from rocm_accept.reports.text import one_line, visible
-from rocm_accept.validators.model import Finding, Outcome
+from rocm_accept.text import details, one_line, visible
+from rocm_accept.validators.model import Finding, Outcome, blockers
 
 # Where it was found, the finding, and the command that runs it again.
 Entry = tuple[str, Finding, str]
@@ -43,7 +43,7 @@ def _case(check: str, classname: str, seconds: float, entries: Sequence[Entry]) 
         return case
     text = visible("\n\n".join(_describe(*entry) for entry in notable))
     findings = [finding for _, finding, _ in notable]
-    blocking = sorted((each for each in findings if each.blocks), key=lambda each: each.outcome is not Outcome.FAIL)
+    blocking = blockers(findings)
     skipped = [each for each in findings if each.waiver or each.outcome is Outcome.NOT_APPLICABLE]
     result: Failure | Error | Skipped
     if blocking:
@@ -64,12 +64,8 @@ def _describe(place: str, finding: Finding, rerun: str) -> str:
     lines = {
         finding.outcome.value: finding.summary,
         "where": place,
-        "observed": finding.observed,
-        "expected": finding.expected,
-        "cause": finding.cause,
-        "waiver": finding.waiver,
-        "next step": finding.next_step,
-        "evidence": f"{finding.file}:{finding.line}" if finding.file and finding.line else finding.file,
+        **{label.lower(): text for label, text in details(finding)},
+        "evidence": finding.evidence,
         "run again": rerun if finding.blocks else "",
     }
     return "\n".join(f"{label}: {text}" for label, text in lines.items() if text)

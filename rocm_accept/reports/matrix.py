@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from statistics import median
 
 from rocm_accept.comparison.figures import figures
-from rocm_accept.comparison.wording import count, some
 from rocm_accept.reports.states import State, state_of, worst_state
-from rocm_accept.reports.text import duration, number
 from rocm_accept.runs.results import HostResult, JobResult, Verdict
+from rocm_accept.text import duration, number
+from rocm_accept.validators.wording import count, some
 
 # Past this many hosts, only those with a fault are shown GPU by GPU.
 HOSTS_IN_FULL = 8

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rocm_accept.comparison.environment import device_of, driver_of, tested_gpus
-from rocm_accept.comparison.wording import count, some
 from rocm_accept.reports.matrix import WorkloadSummary, summarize_workloads
 from rocm_accept.reports.problems import Problem, problems
 from rocm_accept.reports.states import State, state_of
 from rocm_accept.runs.results import HostResult, RunResult, Verdict
+from rocm_accept.validators.wording import count, some
 
 MEANINGS = {
     Verdict.REJECTED: "Not fit for real work: a check failed, or a workload crashed, hung or diverged.",

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from rocm_accept.comparison.wording import count, some
 from rocm_accept.reports.states import State, state_of
 from rocm_accept.runs.job import Job
 from rocm_accept.runs.results import HostResult, JobResult
 from rocm_accept.validators.model import Finding
+from rocm_accept.validators.wording import count, some
 
 
 def place_of(job: Job, with_host: bool = True) -> str:
@@ -39,22 +39,6 @@ class Occurrence:
             return self.job.rerun
         # Run again by itself, with no peer beside it, the host could only pass these.
         return "" if self.finding.id.startswith("fleet.") else self.host.rerun
-
-    @property
-    def evidence(self) -> str:
-        return self.finding.file + (f":{self.finding.line}" if self.finding.file and self.finding.line else "")
-
-    @property
-    def details(self) -> list[tuple[str, str]]:
-        finding = self.finding
-        rows = {
-            "Observed": finding.observed,
-            "Expected": finding.expected,
-            "Cause": finding.cause,
-            "Waiver": finding.waiver,
-            "Next step": finding.next_step,
-        }
-        return [(label, text) for label, text in rows.items() if text]
 
 
 @dataclass(frozen=True)

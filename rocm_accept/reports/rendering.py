@@ -9,9 +9,9 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from rocm_accept.comparison.wording import count, some
 from rocm_accept.reports.states import SIGNS, STATUS_SIGNS, state_of
-from rocm_accept.reports.text import change_of, duration, moment, number, one_line, visible
+from rocm_accept.text import change_of, details, duration, moment, number, one_line, visible
+from rocm_accept.validators.wording import count, some
 
 # An underscore inside a word is no markup, and names are full of them.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$#@]|(?<![^\W_])_|_(?![^\W_])")
@@ -34,7 +34,9 @@ def _environment(html: bool) -> Environment:
         keep_trailing_newline=True,
     )
     environment.filters.update(number=number, change=change_of, duration=duration, moment=moment, counted=count)
-    environment.filters.update(some=some, state=state_of, code=_code_span, advice=_html_advice if html else _advice)
+    environment.filters.update(
+        some=some, details=details, state=state_of, code=_code_span, advice=_html_advice if html else _advice
+    )
     # The page's policy lets this one script run, and no other.
     script = base64.b64encode(hashlib.sha256(environment.get_template("page.js").render().encode()).digest()).decode()
     environment.globals.update(SIGNS=SIGNS, STATUS_SIGNS=STATUS_SIGNS, script_hash=f"sha256-{script}")

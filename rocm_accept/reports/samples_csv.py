@@ -6,8 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from rocm_accept.comparison.figures import gpu_of
-from rocm_accept.reports.text import spreadsheet_cell
 from rocm_accept.runs.results import RunResult
+from rocm_accept.text import spreadsheet_cell
 from rocm_accept.validators.model import Scalar
 
 COLUMNS = (

@@ -7,13 +7,13 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from rocm_accept.comparison.wording import count, some
 from rocm_accept.console import results
 from rocm_accept.reports.overview import Overview, overview_of
 from rocm_accept.reports.problems import Problem
 from rocm_accept.reports.states import SIGNS
-from rocm_accept.reports.text import one_line, visible
 from rocm_accept.runs.results import RunResult, Verdict
+from rocm_accept.text import details, one_line, visible
+from rocm_accept.validators.wording import count, some
 
 MOST_PROBLEMS = 8
 COLOURS = {
@@ -77,9 +77,9 @@ def print_problems(problems: Sequence[Problem]) -> None:
         title = f"{state.sign} {state.word.upper()} {one_line(first.finding.id)}"
         results.print(Text.assemble((title, f"bold {state.colour}"), (f"  {one_line(first.place)}", "dim")))
         print_indented(Text(visible(first.finding.summary), "bold"))
-        print_rows([*first.details, *([("Also", problem.extent)] if problem.extent else [])])
+        print_rows([*details(first.finding), *([("Also", problem.extent)] if problem.extent else [])])
         # Never wrapped or cut, so that they can be copied.
-        for label, text in (("Evidence", first.evidence), ("Run again", first.rerun if state.blocks else "")):
+        for label, text in (("Evidence", first.finding.evidence), ("Run again", first.rerun if state.blocks else "")):
             if text:
                 results.print(Text.assemble((f"  {label:<11}", "dim"), one_line(text)), soft_wrap=True)
         results.print()

@@ -11,11 +11,11 @@ from rocm_accept.reports.page import page
 from rocm_accept.reports.problems import occurrences
 from rocm_accept.reports.rendering import render
 from rocm_accept.reports.samples_csv import write_samples
-from rocm_accept.reports.text import one_line
-from rocm_accept.runs.results import HostResult, RunResult, Verdict
+from rocm_accept.runs.results import BLOCKED, HostResult, RunResult, Verdict
+from rocm_accept.text import one_line
 from rocm_accept.validators.model import Finding, Outcome
 
-VERDICT_OUTCOMES = {Verdict.REJECTED: Outcome.FAIL, Verdict.INCONCLUSIVE: Outcome.INCONCLUSIVE}
+VERDICT_OUTCOMES = {verdict: outcome for outcome, verdict in BLOCKED.items()}
 
 
 def write_reports(result: RunResult, out_dir: Path, note: str = "") -> None:

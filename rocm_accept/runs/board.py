@@ -11,11 +11,15 @@ from rich.table import Column
 
 from rocm_accept import console
 from rocm_accept.runs.supervisor import Cancelled
+from rocm_accept.text import one_line
 
 # Seconds between lines about one piece of work where there is no terminal; CI kills a step that is silent for long.
 PLAIN_EVERY = 30
 _ITERATION = re.compile(rb'(?:\] Iteration |"iteration": ?)(\d+)')
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def _in_one_line(text: str) -> str:
+    return one_line(" ".join(text.split()))
 
 
 def _text(field: str, ratio: int | None = None) -> TextColumn:
@@ -29,7 +33,7 @@ class Row:
         self._said = time.monotonic()
 
     def say(self, status: str, done: float | None = None) -> None:
-        status = _UNPRINTABLE.sub(" ", status)
+        status = _in_one_line(status)
         self._table.update(self.task, status=status, completed=done)
         if not console.progress.is_terminal and time.monotonic() - self._said > PLAIN_EVERY:
             self._said = time.monotonic()
@@ -75,7 +79,7 @@ class Board:
 
     @contextmanager
     def row(self, title: str, total: float | None = None) -> Iterator[Row]:
-        row = Row(self._table, _UNPRINTABLE.sub(" ", title), total, self.cancel)
+        row = Row(self._table, _in_one_line(title), total, self.cancel)
         try:
             yield row
         finally:
@@ -83,4 +87,4 @@ class Board:
 
 
 def note(text: str) -> None:
-    console.progress.print(_UNPRINTABLE.sub(" ", text), soft_wrap=True)
+    console.progress.print(_in_one_line(text), soft_wrap=True)

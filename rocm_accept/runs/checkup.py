@@ -13,12 +13,11 @@ from rocm_accept.probes.describe import describe
 from rocm_accept.probes.examine import Needs, examine
 from rocm_accept.probes.expectation import HostExpectation, expectation_text, load_host_expectation
 from rocm_accept.probes.machine import Gpu, Machine
-from rocm_accept.probes.selection import select_gpus
-from rocm_accept.runs.targets import survey_for
+from rocm_accept.runs.targets import chosen_gpus, survey_for
 from rocm_accept.runs.waivers import load_waivers, waive
 from rocm_accept.settings import Settings
-from rocm_accept.stacks.definitions import choose_stack, named_stack
-from rocm_accept.validators.model import Finding, Outcome
+from rocm_accept.stacks.definitions import choose_stack, named_stack, wants_gpu
+from rocm_accept.validators.model import Finding, Outcome, outcome_of
 
 
 @dataclass(frozen=True)
@@ -32,8 +31,7 @@ class Checkup:
 
     @property
     def outcome(self) -> Outcome:
-        blocking = {finding.outcome for finding in self.findings if finding.blocks}
-        return next((worst for worst in (Outcome.FAIL, Outcome.INCONCLUSIVE) if worst in blocking), Outcome.PASS)
+        return outcome_of(self.findings)
 
 
 def check_up(hosts: Sequence[Host], settings: Settings) -> list[Checkup]:
@@ -52,8 +50,7 @@ def check_up(hosts: Sequence[Host], settings: Settings) -> list[Checkup]:
 
 
 def exit_code(checkups: Sequence[Checkup]) -> int:
-    outcomes = {checkup.outcome for checkup in checkups}
-    return 1 if Outcome.FAIL in outcomes else 2 if Outcome.INCONCLUSIVE in outcomes else 0
+    return outcome_of(finding for checkup in checkups for finding in checkup.findings).exit_code
 
 
 def save_expectation(checkup: Checkup, path: Path, dry_run: bool) -> None:
@@ -74,16 +71,15 @@ def _check_up(host: Host, settings: Settings, expectation: HostExpectation | Non
     stack = named_stack(settings, settings.stack) if settings.stack else None
     seen = survey_for(host, settings)
     machine = describe(seen)
-    needs_gpu = stack.uses_gpu if stack else True
     misnamed = None
     try:
-        gpus = select_gpus(machine, settings.gpus) if needs_gpu and machine.gpus else ()
+        gpus = chosen_gpus(machine, settings)
     except InputError as error:
         gpus, misnamed = (), error
     if machine.cards and not stack:
         stack = choose_stack(settings, machine, gpus)
     needs = Needs(
-        gpu=needs_gpu,
+        gpu=wants_gpu(settings),
         docker=bool(stack and stack.launcher == "docker"),
         gpus=tuple(gpu.id for gpu in gpus),
         driver=settings.driver,
@@ -91,7 +87,7 @@ def _check_up(host: Host, settings: Settings, expectation: HostExpectation | Non
         expectation=expectation,
         releases=settings.releases,
     )
-    findings = examine(seen, needs)
+    findings = examine(seen, machine, needs)
     if misnamed:
         # The name may be right, and the GPU gone.
         if is_alone and not any(finding.outcome is Outcome.FAIL for finding in findings):

@@ -59,8 +59,12 @@ def _device(facts: Mapping[str, Fact], gpus: Sequence[Gpu]) -> Finding:
 def _miopen(facts: Mapping[str, Fact]) -> Finding:
     backend = _said(facts, "conv_backend")
     line = facts["conv_backend"].line if backend else None
-    if "miopen" in backend.lower().split("+"):
+    if backend.lower() == "miopen":
         return Finding("evidence.miopen", Outcome.PASS, "MIOpen ran the convolutions.", backend, "miopen", line=line)
+    if "miopen" in backend.lower().split("+"):
+        summary = "MIOpen ran only some of the convolutions, so the others say nothing about it."
+        next_step = "Look for variables that switch parts of MIOpen off, and compare with a known-good image."
+        return Finding("evidence.miopen", Outcome.WARNING, summary, backend, "miopen", next_step=next_step, line=line)
     return Finding(
         "evidence.miopen",
         Outcome.INCONCLUSIVE,

@@ -8,12 +8,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from rocm_accept.checksums import checksums
 from rocm_accept.errors import HostLost, NotReady
 from rocm_accept.hosts.host import Host
 from rocm_accept.probes.machine import Gpu
 from rocm_accept.probes.watch import watch
-from rocm_accept.runs.folder import COMMAND, ENDING, OUTPUT, OUTPUTS, STOP, checksums, write_record
+from rocm_accept.runs.folder import COMMAND, ENDING, OUTPUT, OUTPUTS, STOP
 from rocm_accept.runs.records import CommandRecord, JobEnding, Stop
+from rocm_accept.runs.storage import write_record
 from rocm_accept.runs.supervisor import supervise
 from rocm_accept.stacks.launcher import Launcher
 from rocm_accept.workloads.command import Command

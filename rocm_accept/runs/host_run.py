@@ -1,6 +1,5 @@
 """One host's part of a run: get ready, write the plan, run the jobs that have no ending."""
 
-import hashlib
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,15 +7,16 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+from rocm_accept.checksums import checksums, text_digest
 from rocm_accept.errors import NotReady
 from rocm_accept.hosts.holds import locked
 from rocm_accept.hosts.parallel import side_by_side
 from rocm_accept.runs.board import Board, note
 from rocm_accept.runs.executing import end_job, execute, not_run, without_secrets
-from rocm_accept.runs.folder import BUILD_LOG, HOST_PLAN, SURVEY, checksums, write_record
+from rocm_accept.runs.folder import BUILD_LOG, HOST_PLAN, SURVEY
 from rocm_accept.runs.inputs import Supply, distinct_inputs
 from rocm_accept.runs.job import HOST_STACK, Job
-from rocm_accept.runs.judge_host import stops_all_jobs
+from rocm_accept.runs.judge_host import machine_findings, stops_all_jobs
 from rocm_accept.runs.judge_job import judge_job
 from rocm_accept.runs.near_misses import further_attempts
 from rocm_accept.runs.planning import job_command, plan_jobs
@@ -30,6 +30,7 @@ from rocm_accept.runs.resuming import (
     set_aside,
     started_plan,
 )
+from rocm_accept.runs.storage import write_record
 from rocm_accept.runs.stored import StoredRun
 from rocm_accept.runs.supervisor import Cancelled
 from rocm_accept.runs.targets import Target
@@ -37,7 +38,7 @@ from rocm_accept.settings import Settings
 from rocm_accept.stacks.native import NativeLauncher
 from rocm_accept.stacks.preparation import ReadyStack, make_ready
 from rocm_accept.validators.documents import as_number
-from rocm_accept.validators.model import Outcome
+from rocm_accept.validators.model import blockers
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class HostRun:
         if has_finished(self.run, self.name):
             return
         self._write_plan()
-        if stops_all_jobs(self.run, self.plan, self.target.survey):
+        if stops_all_jobs(machine_findings(self.run, self.plan, self.target.survey, self.place.machine)):
             return
         try:
             stacks = self._get_ready()
@@ -107,7 +108,7 @@ class HostRun:
     def _stack_record(self) -> StackRecord:
         stack = self.place.stack
         public = {"env": without_secrets(stack.env), "build_args": without_secrets(stack.build_args)}
-        digest = hashlib.sha256(stack.model_copy(update=public).model_dump_json().encode()).hexdigest()
+        digest = text_digest(stack.model_copy(update=public).model_dump_json())
         return StackRecord(stack.name, stack.family, stack.launcher, stack.uses_gpu, digest)
 
     def _amend(self, **changes: Any) -> None:
@@ -165,7 +166,7 @@ class HostRun:
             self._run_job(job, stack)
         result = judge_job(self.run, self.plan, self.place.machine, job)
         if new:
-            blocking = [f.id for f in sorted(result.findings, key=lambda f: f.outcome is not Outcome.FAIL) if f.blocks]
+            blocking = [finding.id for finding in blockers(result.findings)]
             outcome = f"did not pass ({', '.join(blocking[:3])})" if blocking else "passed"
             note(f"{job.title}: {outcome} in {time.time() - started:.0f} s")
         return result

@@ -44,7 +44,7 @@ def prepare_data(name: str, settings: Settings) -> "Prepared":
         folder = settings.bundle / DATA / name
         if not folder.is_dir():
             raise InputError(f"--bundle: {settings.bundle} has no {name}; pack it with the same --suite and --only")
-    return prepare(name, folder, settings.allow_unverified_data, settings.mirrors, settings.cache_dir)
+    return prepare(name, settings.cache, folder, settings.allow_unverified_data, settings.mirrors)
 
 
 def suite_data(stack: Stack, settings: Settings, library: Library) -> list[str]:

@@ -1,12 +1,12 @@
 """The unit of work."""
 
-import hashlib
 import json
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
+from rocm_accept.checksums import text_digest
 from rocm_accept.validators.model import Scalar
 
 # The stack of a job that runs on the ROCm installed on the host, beside the one in the container.
@@ -34,7 +34,7 @@ class Job:
 
     @cached_property
     def id(self) -> str:
-        digest = hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()[:10]
+        digest = text_digest(json.dumps(asdict(self), sort_keys=True))[:10]
         return f"{folder_name(self.host)}-{folder_name(self.workload)}-{digest}"
 
     @property

@@ -1,25 +1,23 @@
 """The only way to a verdict: a pure function of a run folder and pass marks."""
 
-import os
-import threading
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from rocm_accept.checksums import altered
 from rocm_accept.comparison.baseline import Baseline
 from rocm_accept.comparison.fleet import fleet_findings
-from rocm_accept.runs.folder import RunFolder, altered, read_record
+from rocm_accept.runs.cores import map_on_cores
+from rocm_accept.runs.folder import RunFolder
 from rocm_accept.runs.judge_host import concluded, judge_host, untested
-from rocm_accept.runs.judge_job import altered_finding, expectation_of
+from rocm_accept.runs.judge_job import altered_finding
 from rocm_accept.runs.records import HostPlan
 from rocm_accept.runs.results import HostResult, RunResult
+from rocm_accept.runs.storage import read_record
 from rocm_accept.runs.stored import StoredRun, open_run, read_plan
 from rocm_accept.runs.waivers import waive
 from rocm_accept.validators.model import Finding
 from rocm_accept.workloads.library import Library
-
-# Fewer are judged before further processes have paid for their start.
-LARGE_FLEET = 100
 
 
 def judge_run(folder: Path | str, expect_dir: Path | None = None, waivers: Path | None = None) -> RunResult:
@@ -32,7 +30,7 @@ def judge_run(folder: Path | str, expect_dir: Path | None = None, waivers: Path 
         return RunResult(root, plan, [untested(bare, HostPlan(name), findings) for name in plan.hosts])
     run = open_run(root, expect_dir, waivers)
     baseline = read_record(run.folder.baseline, Baseline) if run.folder.baseline.name in plan.checksums else None
-    hosts = _judge_hosts(run)
+    hosts = map_on_cores(partial(judge_host, run), plan.hosts)
     across = fleet_findings(hosts)
 
     def comparisons(host: HostResult) -> Sequence[Finding]:
@@ -44,18 +42,4 @@ def judge_run(folder: Path | str, expect_dir: Path | None = None, waivers: Path 
             findings += baseline_findings(baseline, host)
         return waive(findings, run.waivers, host.name, plan.created)
 
-    expectations = {job.workload: expectation_of(run, host.plan, job) for host in hosts for job in host.plan.jobs}
-    return RunResult(root, plan, [concluded(host, comparisons(host)) for host in hosts], expectations, baseline)
-
-
-def _judge_hosts(run: StoredRun) -> list[HostResult]:
-    names, judge = run.plan.hosts, partial(judge_host, run)
-    # A fork is safe only while there is no other thread.
-    if len(names) < LARGE_FLEET or threading.active_count() > 1:
-        return list(map(judge, names))
-
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    with ProcessPoolExecutor(min(os.cpu_count() or 1, 8), get_context("fork")) as pool:
-        return list(pool.map(judge, names, chunksize=25))
+    return RunResult(root, plan, [concluded(host, comparisons(host)) for host in hosts], baseline)

@@ -1,9 +1,9 @@
 """From one host's evidence to its findings and its verdict."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
+from rocm_accept.checksums import altered
 from rocm_accept.errors import InputError
 from rocm_accept.probes.describe import describe
 from rocm_accept.probes.examine import STOPPERS, Needs, examine
@@ -11,20 +11,28 @@ from rocm_accept.probes.judge_watch import unclaimed_faults
 from rocm_accept.probes.machine import Machine
 from rocm_accept.probes.survey import Survey
 from rocm_accept.runs.device_evidence import DEVICE
-from rocm_accept.runs.folder import HOST_PLAN, SURVEY, altered, read_record
+from rocm_accept.runs.folder import HOST_PLAN, SURVEY
 from rocm_accept.runs.job import HOST_STACK
-from rocm_accept.runs.judge_job import altered_finding, expectation_of, judge_job
+from rocm_accept.runs.judge_job import altered_finding, judge_job
 from rocm_accept.runs.near_misses import settle
 from rocm_accept.runs.records import HostPlan
 from rocm_accept.runs.rerun import rerun_command
-from rocm_accept.runs.results import HostResult, JobResult, Verdict
+from rocm_accept.runs.results import BLOCKED, HostResult, JobResult, Verdict
 from rocm_accept.runs.scope import limits, ran_whole
+from rocm_accept.runs.storage import read_record
 from rocm_accept.runs.stored import StoredRun
 from rocm_accept.runs.waivers import waive
-from rocm_accept.validators.model import Finding, Outcome
+from rocm_accept.validators.model import Finding, Outcome, outcome_of
 
 
-def machine_findings(run: StoredRun, plan: HostPlan, seen: Survey, userspace: str = "") -> list[Finding]:
+def read_survey(run: StoredRun, host: str, name: str = SURVEY) -> tuple[Survey, Machine]:
+    seen = read_record(run.folder.host(host) / name, Survey)
+    return seen, describe(seen)
+
+
+def machine_findings(
+    run: StoredRun, plan: HostPlan, seen: Survey, machine: Machine, userspace: str = ""
+) -> list[Finding]:
     assert plan.stack
     needs = Needs(
         gpu=plan.stack.uses_gpu,
@@ -36,7 +44,7 @@ def machine_findings(run: StoredRun, plan: HostPlan, seen: Survey, userspace: st
         releases=run.plan.settings.get("releases"),
     )
     source = run.folder.relative(run.folder.host(plan.host) / SURVEY)
-    return [replace(finding, file=source) for finding in _waived(run, plan, examine(seen, needs))]
+    return [replace(finding, file=source) for finding in _waived(run, plan, examine(seen, machine, needs))]
 
 
 def resume_findings(run: StoredRun, plan: HostPlan) -> list[Finding]:
@@ -45,13 +53,13 @@ def resume_findings(run: StoredRun, plan: HostPlan) -> list[Finding]:
     return [
         replace(finding, file=finding.file.removesuffix(SURVEY) + name)
         for name in names
-        for finding in machine_findings(run, plan, read_record(run.folder.host(plan.host) / name, Survey))
+        for finding in machine_findings(run, plan, *read_survey(run, plan.host, name))
         if finding.outcome is Outcome.FAIL or (finding.outcome is Outcome.INCONCLUSIVE and name == names[-1])
     ]
 
 
-def stops_all_jobs(run: StoredRun, plan: HostPlan, seen: Survey) -> bool:
-    return any(finding.blocks and finding.id in STOPPERS for finding in machine_findings(run, plan, seen))
+def stops_all_jobs(findings: Iterable[Finding]) -> bool:
+    return any(finding.blocks and finding.id in STOPPERS for finding in findings)
 
 
 def judge_host(run: StoredRun, name: str) -> HostResult:
@@ -65,18 +73,17 @@ def judge_host(run: StoredRun, name: str) -> HostResult:
             return untested(run, plan, [altered_finding(run, path) for path in changed])
         if not plan.stack:
             return untested(run, plan, [_not_ready(plan)])
-        seen = read_record(folder / SURVEY, Survey)
+        seen, machine = read_survey(run, name)
     except InputError as error:
         return untested(run, plan, [altered_finding(run, folder, str(error))])
-    machine = describe(seen)
-    jobs = settle([judge_job(run, plan, machine, job) for job in plan.jobs], partial(expectation_of, run, plan))
+    jobs = settle([judge_job(run, plan, machine, job) for job in plan.jobs])
     userspace = _userspace(plan, jobs)
-    findings = machine_findings(run, plan, seen, userspace)
+    findings = machine_findings(run, plan, seen, machine, userspace)
     known = {(finding.id, finding.outcome) for finding in findings}
     findings += {f.id: f for f in resume_findings(run, plan) if (f.id, f.outcome) not in known}.values()
     if plan.problem:
         findings.append(_not_ready(plan))
-    if plan.problem or any(finding.blocks and finding.id in STOPPERS for finding in findings):
+    if plan.problem or stops_all_jobs(findings):
         # One message for the cause, not one for each job that it kept from starting.
         jobs = [job if run.folder.job(job.job).exists() else replace(job, findings=()) for job in jobs]
     findings += _waived(run, plan, _faults_between_jobs(run, plan, machine, jobs))
@@ -103,11 +110,9 @@ def concluded(host: HostResult, more: Sequence[Finding] = ()) -> HostResult:
 
 
 def _verdict(host: HostResult) -> Verdict:
-    blocking = {finding.outcome for _, finding in host.all_findings() if finding.blocks}
-    if Outcome.FAIL in blocking:
-        return Verdict.REJECTED
-    if blocking or not host.plan.stack:
-        return Verdict.INCONCLUSIVE
+    outcome = outcome_of(finding for _, finding in host.all_findings())
+    if outcome is not Outcome.PASS or not host.plan.stack:
+        return BLOCKED.get(outcome, Verdict.INCONCLUSIVE)
     if not host.plan.stack.uses_gpu:
         return Verdict.REHEARSED
     return Verdict.ACCEPTED if host.whole else Verdict.PARTIAL

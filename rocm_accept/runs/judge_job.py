@@ -5,22 +5,24 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from rocm_accept.checksums import altered
 from rocm_accept.errors import InputError
 from rocm_accept.probes.judge_watch import judge_interrupted, judge_watch
 from rocm_accept.probes.machine import Gpu, Machine
 from rocm_accept.runs.device_evidence import device_findings
-from rocm_accept.runs.folder import COMMAND, ENDING, OUTPUT, STOP, altered, read_record
+from rocm_accept.runs.folder import COMMAND, ENDING, OUTPUT, STOP
 from rocm_accept.runs.job import HOST_STACK, Job
 from rocm_accept.runs.judge_log import Log, explained, read_log, stop_finding
 from rocm_accept.runs.records import CommandRecord, HostPlan, JobEnding, Stop
 from rocm_accept.runs.rerun import rerun_command
 from rocm_accept.runs.results import JobResult
+from rocm_accept.runs.storage import read_record
 from rocm_accept.runs.stored import StoredRun
 from rocm_accept.runs.waivers import waive
 from rocm_accept.validators.diagnosis import survived
 from rocm_accept.validators.expectations import Expectation
 from rocm_accept.validators.model import Finding, Outcome
-from rocm_accept.validators.rules import Context, apply, recipe_id
+from rocm_accept.validators.rules import Context, apply, known_facts, recipe_id
 from rocm_accept.workloads.schema import Program
 
 
@@ -43,17 +45,19 @@ def program_of(run: StoredRun, host: HostPlan, job: Job) -> Program:
     return program
 
 
-def expectation_of(run: StoredRun, host: HostPlan, job: Job) -> Expectation:
-    return run.library.expectation(job.workload, program_of(run, host, job))
-
-
 def judge_job(run: StoredRun, host: HostPlan, machine: Machine, job: Job) -> JobResult:
     judge = _JobJudge(run, host, machine, job)
     try:
         result = judge.result()
     except InputError as error:
         result = JobResult(job, None, [altered_finding(run, judge.folder, str(error))])
-    return replace(result, findings=judge.waived(result.findings), rerun=rerun_command(run.plan, host, job))
+    return replace(
+        result,
+        findings=judge.waived(result.findings),
+        rerun=rerun_command(run.plan, host, job),
+        expectation=judge.expectation,
+        known=known_facts(result.facts, judge.context.values),
+    )
 
 
 class _JobJudge:
@@ -62,7 +66,7 @@ class _JobJudge:
         self.folder = run.folder.job(job)
         self.gpus: Sequence[Gpu] = [gpu for gpu in machine.gpus if gpu.id in job.gpus]
         self.program = program_of(run, host, job)
-        self.expectation = expectation_of(run, host, job)
+        self.expectation = run.library.expectation(job.workload, self.program)
         assert host.stack
         self.uses_gpu = host.stack.uses_gpu
         values = {**job.parameters, "stack": job.stack, "family": host.stack.family, "driver": machine.driver}
@@ -112,6 +116,10 @@ class _JobJudge:
 
     def _results(self, ending: JobEnding, log: Log) -> list[Finding]:
         findings = self._checked(self.expectation, log)
+        ended = self.waived(findings[:1])[0]
+        if ended.blocks and ended.outcome is Outcome.FAIL:
+            # What a program that diverged never came to measure is no news.
+            findings = [finding for finding in findings if finding.outcome is not Outcome.INCONCLUSIVE]
         if self.uses_gpu:
             workload, rocm = self.run.library.workloads[self.name], self.run.plan.settings.get("rocm", "")
             findings += device_findings(workload, log.reading.facts, self.gpus, rocm)

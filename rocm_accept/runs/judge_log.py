@@ -1,5 +1,6 @@
 """Reads one job's log, and says what the way in which it stopped means."""
 
+import signal
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,14 +9,14 @@ from pathlib import Path
 
 from rocm_accept.runs.records import CommandRecord, JobEnding, Stop
 from rocm_accept.validators.diagnosis import Diagnoser, last_relevant_lines
-from rocm_accept.validators.lines import read_lines
+from rocm_accept.validators.lines import Line, read_lines
 from rocm_accept.validators.model import Finding, Outcome, Reading
 from rocm_accept.validators.readers import collect
 from rocm_accept.workloads.schema import Program
 
 # A shell's and Docker's codes for a program that could not be started at all.
 NOT_STARTED = (125, 126, 127)
-_SIGNALS = {4: "SIGILL", 6: "SIGABRT", 7: "SIGBUS", 8: "SIGFPE", 9: "SIGKILL", 11: "SIGSEGV", 15: "SIGTERM"}
+_KILLED_BY = {128 + number: number.name for number in signal.Signals}
 _TAIL = 200
 
 
@@ -23,15 +24,15 @@ _TAIL = 200
 class Log:
     reading: Reading
     diagnoses: Sequence[Finding]
-    tail: Sequence[tuple[int, str]]
+    tail: Sequence[Line]
 
 
 def read_log(path: Path, program: Program, whole_lines_only: bool = False) -> Log:
     """`whole_lines_only` is for a log that we cut ourselves, where 0.9 may be the start of 0.9917."""
     diagnoser = Diagnoser()
-    tail: deque[tuple[int, str]] = deque(maxlen=_TAIL)
+    tail: deque[Line] = deque(maxlen=_TAIL)
 
-    def lines() -> Iterator[tuple[int, str]]:
+    def lines() -> Iterator[Line]:
         if not path.exists():
             return
         with path.open("rb") as stream:
@@ -43,7 +44,7 @@ def read_log(path: Path, program: Program, whole_lines_only: bool = False) -> Lo
     return Log(reading, diagnoser.findings(), tuple(tail))
 
 
-def _but_last(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+def _but_last(lines: Iterable[Line]) -> Iterator[Line]:
     return (line for line, _ in pairwise(lines))
 
 
@@ -75,7 +76,7 @@ def stop_finding(name: str, ending: JobEnding, command: CommandRecord | None, lo
         summary = f"{name} could not be started (exit code {code})."
         next_step = "Install what its last lines name, or use a stack that has it."
         return Finding(f"{name}.not-run", Outcome.INCONCLUSIVE, summary, "", "", last_words, next_step, line=line)
-    how = f"was killed by {_SIGNALS[code - 128]}" if code - 128 in _SIGNALS else f"exited with code {code}"
+    how = f"was killed by {_KILLED_BY[code]}" if code in _KILLED_BY else f"exited with code {code}"
     next_step = "Read the end of its log, and run it again alone to see whether the failure repeats."
     return Finding(f"{name}.exit", Outcome.FAIL, f"{name} {how}.", str(code), "0", last_words, next_step, line=line)
 

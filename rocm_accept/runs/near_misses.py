@@ -1,11 +1,10 @@
 """A result just under its mark is run twice more, and the median is judged. Nothing else is ever retried."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from rocm_accept.runs.job import Job
 from rocm_accept.runs.results import JobResult
-from rocm_accept.validators.expectations import Expectation
 from rocm_accept.validators.model import Finding, Outcome
 from rocm_accept.validators.rules import judge_median
 
@@ -23,7 +22,7 @@ def further_attempts(first: JobResult) -> list[Job]:
     return [replace(job, attempt=n + 1, seed=job.seed + n * SEED_STEP) for n in range(1, ATTEMPTS)]
 
 
-def settle(results: Sequence[JobResult], expectation_of: Callable[[Job], Expectation]) -> list[JobResult]:
+def settle(results: Sequence[JobResult]) -> list[JobResult]:
     """Each attempt stays in sight as a warning, and the first carries the judgement of the median."""
     by_id = {result.job.id: result for result in results}
     for first in results:
@@ -32,10 +31,7 @@ def settle(results: Sequence[JobResult], expectation_of: Callable[[Job], Expecta
             continue
         attempts = [first, *(result for result in later if result)]
         missed = {finding.id for finding in first.findings if finding.near_miss}
-        medians = [
-            _median(finding_id, attempts, expectation_of(first.job), _answers_known(results, first.job))
-            for finding_id in sorted(missed)
-        ]
+        medians = [_median(finding_id, attempts, _answers_known(results, first.job)) for finding_id in sorted(missed)]
         for result in attempts:
             findings = [_as_attempt(f) if f.near_miss and f.id in missed else f for f in result.findings]
             by_id[result.job.id] = replace(result, findings=findings + medians * (result is first))
@@ -55,7 +51,7 @@ def _answers_known(results: Sequence[JobResult], job: Job) -> bool:
     return Outcome.PASS in outcomes and not outcomes & {Outcome.FAIL, Outcome.INCONCLUSIVE}
 
 
-def _median(finding_id: str, attempts: Sequence[JobResult], expectation: Expectation, answers_known: bool) -> Finding:
+def _median(finding_id: str, attempts: Sequence[JobResult], answers_known: bool) -> Finding:
     found = [f for result in attempts for f in result.findings if f.id == finding_id and f.value is not None]
     if len(found) < ATTEMPTS:
         return replace(
@@ -66,7 +62,7 @@ def _median(finding_id: str, attempts: Sequence[JobResult], expectation: Expecta
             next_step="Finish the run with `verify --resume`.",
         )
     first = attempts[0]
-    median = judge_median(first.job.workload, expectation, found, first.facts)
+    median = judge_median(first.job.workload, first.expectation, found, first.known)
     if median.outcome is Outcome.PASS or not median.near_miss:
         return median
     if not answers_known:

@@ -14,13 +14,14 @@ _FOR_DRILLS = ("stack", "hosts", "gpus", "seed", "driver", "rocm", "image", "nat
 
 def rerun_command(plan: Plan, host: HostPlan, job: Job | None = None) -> str:
     settings = plan.settings
+    seed = job.seed if job else settings.get("seed", 1)
     flags = {
         "stack": host.stack.name if host.stack else settings.get("stack"),
         "hosts": (settings.get("hosts") or settings.get("slurm")) and narrowed(settings.get("hosts", ""), host.host),
         "suite": None if job else settings.get("suite"),
         "only": job.workload if job else ",".join(settings.get("only", ())),
         "gpus": ",".join(job.gpus if job else settings.get("gpus", ())),
-        "seed": (job.seed != 1 and str(job.seed)) if job else settings.get("seed"),
+        "seed": seed != 1 and str(seed),
         **{name: settings.get(name) for name in (*_KEPT, *_PLACE, *_JUDGED_BY)},
     }
     if plan.drill:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from rocm_accept.probes.machine import Machine
 from rocm_accept.runs.job import Job
 from rocm_accept.runs.records import HostPlan, JobEnding, Plan
-from rocm_accept.validators.expectations import Expectation
-from rocm_accept.validators.model import Finding, Sample, Scalar
+from rocm_accept.validators.expectations import Check, Expectation
+from rocm_accept.validators.model import Finding, Outcome, Sample, Scalar
 
 if TYPE_CHECKING:
     from rocm_accept.comparison.baseline import Baseline
@@ -33,6 +33,9 @@ class Verdict(StrEnum):
         return 0
 
 
+BLOCKED = {Outcome.FAIL: Verdict.REJECTED, Outcome.INCONCLUSIVE: Verdict.INCONCLUSIVE}
+
+
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return min(verdicts, key=list(Verdict).index, default=Verdict.INCONCLUSIVE)
 
@@ -49,6 +52,12 @@ class JobResult:
     argv: Sequence[str] = ()
     # The command line that runs just this job again.
     rerun: str = ""
+    # The pass marks as they were applied, and what their `when` saw.
+    expectation: Expectation = field(default_factory=lambda: Expectation(checks=[]))
+    known: Mapping[str, Scalar] = field(default_factory=dict)
+
+    def marks(self, metric: str, metadata: Mapping[str, Scalar] | None = None) -> list[Check]:
+        return self.expectation.marks(metric, self.known, metadata)
 
 
 @dataclass(frozen=True)
@@ -82,8 +91,6 @@ class RunResult:
     folder: Path
     plan: Plan
     hosts: Sequence[HostResult]
-    # By workload, as they were applied.
-    expectations: Mapping[str, Expectation] = field(default_factory=dict)
     baseline: "Baseline | None" = None
 
     @property

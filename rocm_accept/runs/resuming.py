@@ -10,17 +10,16 @@ from filelock import FileLock, Timeout
 from rocm_accept import __version__
 from rocm_accept.errors import InputError, NotReady
 from rocm_accept.hosts.host import Host
-from rocm_accept.probes.describe import describe
 from rocm_accept.probes.machine import Machine
-from rocm_accept.probes.survey import Survey
 from rocm_accept.probes.watch import recover_kernel_log
-from rocm_accept.runs.folder import ENDING, HOST_PLAN, SURVEY, RunFolder, read_record, write_record
+from rocm_accept.runs.folder import ENDING, HOST_PLAN, SURVEY, RunFolder
 from rocm_accept.runs.job import Job
-from rocm_accept.runs.judge_host import machine_findings, resume_findings
+from rocm_accept.runs.judge_host import machine_findings, read_survey, resume_findings
 from rocm_accept.runs.judge_job import judge_job
 from rocm_accept.runs.judge_log import NOT_STARTED
 from rocm_accept.runs.near_misses import further_attempts
 from rocm_accept.runs.records import HostPlan, JobEnding, Plan, StackRecord, Stop
+from rocm_accept.runs.storage import read_record, write_record
 from rocm_accept.runs.stored import RECORDED_SETTINGS, StoredRun, recorded
 from rocm_accept.settings import Settings
 from rocm_accept.validators.documents import validate
@@ -63,7 +62,7 @@ def started_plan(run: StoredRun, host: str) -> HostPlan | None:
     if not (folder / HOST_PLAN).exists() or not (folder / SURVEY).exists():
         return None
     plan = read_record(folder / HOST_PLAN, HostPlan)
-    findings = machine_findings(run, plan, read_record(folder / SURVEY, Survey)) + resume_findings(run, plan)
+    findings = machine_findings(run, plan, *read_survey(run, host)) + resume_findings(run, plan)
     failed = any(finding.outcome is Outcome.FAIL for finding in findings)
     return plan if failed or any(run.folder.job(job).exists() for job in plan.jobs) else None
 
@@ -73,7 +72,7 @@ def has_finished(run: StoredRun, host: str) -> bool:
     if not plan or not plan.jobs or any(needs_running(run.folder, job) for job in plan.jobs):
         return False
     # A kill may have come between a near miss and the planning of its further attempts.
-    machine = describe(read_record(run.folder.host(host) / SURVEY, Survey))
+    _, machine = read_survey(run, host)
     more = (attempt for job in plan.jobs for attempt in further_attempts(judge_job(run, plan, machine, job)))
     return not plan.problem and all(attempt in plan.jobs for attempt in more)
 
@@ -98,7 +97,7 @@ def _identity(machine: Machine) -> Mapping[str, Any]:
 def check_same_machine(run: StoredRun, host: str, now: Machine) -> None:
     if not started_plan(run, host) or has_finished(run, host):
         return
-    before = _identity(describe(read_record(run.folder.host(host) / SURVEY, Survey)))
+    before = _identity(read_survey(run, host)[1])
     for name, value in _identity(now).items():
         if value != before[name]:
             raise InputError(f"--resume: the {name} of {host} has changed since the run began. Start a new run.")

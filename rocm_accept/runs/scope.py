@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rocm_accept.probes.machine import Machine
 from rocm_accept.runs.job import Job
-from rocm_accept.runs.judge_job import expectation_of, program_of
+from rocm_accept.runs.judge_job import program_of
 from rocm_accept.runs.records import HostPlan, Plan
 from rocm_accept.runs.results import JobResult
 from rocm_accept.runs.stored import StoredRun
@@ -33,7 +33,7 @@ def _is_shortened(run: StoredRun, host: HostPlan, job: Job) -> bool:
 
 
 def limits(run: StoredRun, host: HostPlan, machine: Machine, jobs: Sequence[JobResult]) -> list[str]:
-    notes = (note for job in jobs for note in expectation_of(run, host, job.job).notes)
+    notes = (note for job in jobs for note in job.expectation.notes)
     return list(dict.fromkeys([*_departures(run, host, jobs), *_untested(host, machine), *notes]))
 
 

@@ -82,6 +82,7 @@ def _provision(targets: Sequence[Target], settings: Settings, logs: Path) -> tup
         yes=settings.yes,
         reboot=settings.reboot,
         offline=bool(settings.bundle),
+        parallel=settings.parallel,
         inventory=inventory,
         ssh_config=settings.ssh_config,
     )

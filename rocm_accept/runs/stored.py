@@ -12,10 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rocm_accept import __version__
+from rocm_accept.checksums import checksums
 from rocm_accept.errors import InputError
 from rocm_accept.probes.expectation import HostExpectation, load_host_expectation
-from rocm_accept.runs.folder import RunFolder, checksums, read_record, write_record
+from rocm_accept.runs.folder import RunFolder
 from rocm_accept.runs.records import FORMAT_VERSION, Plan
+from rocm_accept.runs.storage import read_record, write_record
 from rocm_accept.runs.waivers import Waiver, load_waivers
 from rocm_accept.settings import Settings
 from rocm_accept.workloads.library import BUILTIN, EXPECTED, Library, open_library, yaml_files
@@ -49,6 +51,10 @@ def recorded(settings: Settings) -> dict[str, Any]:
     return dict(json.loads(_LOGIN_IN_ADDRESS.sub("://", text)))
 
 
+def unique_name(now: float) -> str:
+    return f"{datetime.fromtimestamp(now, UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+
+
 def check_unused(out: Path) -> None:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"--out: {out} is not empty, and a run never overwrites anything. Name a new folder.")
@@ -58,7 +64,7 @@ def create_run(
     settings: Settings, library: Library, hosts: Iterable[str], baseline: "Baseline | None", drill: bool
 ) -> RunFolder:
     now = time.time()
-    name = f"{datetime.fromtimestamp(now, UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+    name = unique_name(now)
     folder = RunFolder(settings.out or settings.runs_dir / name)
     folder.root.mkdir(parents=True, exist_ok=True)
     check_unused(folder.root)

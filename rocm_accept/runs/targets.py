@@ -7,11 +7,11 @@ from rocm_accept.errors import InputError, NotReady
 from rocm_accept.hosts.host import Host
 from rocm_accept.hosts.parallel import each
 from rocm_accept.probes.describe import describe
-from rocm_accept.probes.machine import Gpu
+from rocm_accept.probes.machine import Gpu, Machine
 from rocm_accept.probes.selection import select_gpus
 from rocm_accept.probes.survey import Survey, survey
 from rocm_accept.settings import Settings
-from rocm_accept.stacks.definitions import choose_stack, named_stack
+from rocm_accept.stacks.definitions import choose_stack, named_stack, wants_gpu
 from rocm_accept.stacks.preparation import Placement
 from rocm_accept.workloads.library import Library, suite_members
 from rocm_accept.workloads.schema import Program, Workload
@@ -51,20 +51,23 @@ def find_targets(hosts: Sequence[Host], settings: Settings, library: Library) ->
 
 
 def survey_for(host: Host, settings: Settings) -> Survey:
-    """With the free space of the folders that a run fills."""
-    folders = (settings.out or settings.runs_dir, settings.cache) if host.is_local else ()
+    """With the free space of the folders that a run fills: on a remote host, with jobs and their inputs."""
+    folders = (settings.out or settings.runs_dir, settings.cache) if host.is_local else ("/tmp", "~")
     return survey(host, [str(folder) for folder in folders])
+
+
+def chosen_gpus(machine: Machine, settings: Settings) -> tuple[Gpu, ...]:
+    if wants_gpu(settings):
+        return select_gpus(machine, settings.gpus) if machine.gpus else ()
+    if settings.gpus:
+        raise InputError(f"--gpus: the stack {settings.stack} uses no AMD GPU")
+    return ()
 
 
 def find_target(host: Host, settings: Settings, library: Library) -> Target:
     seen = survey_for(host, settings)
     machine = describe(seen)
-    if settings.stack and not named_stack(settings, settings.stack).uses_gpu:
-        if settings.gpus:
-            raise InputError(f"--gpus: the stack {settings.stack} uses no AMD GPU")
-        gpus: tuple[Gpu, ...] = ()
-    else:
-        gpus = select_gpus(machine, settings.gpus) if machine.gpus else ()
+    gpus = chosen_gpus(machine, settings)
     place = Placement(host, machine, gpus, choose_stack(settings, machine, gpus))
     suite = settings.suite or place.stack.suite
     members = suite_members(suite, settings)

@@ -5,18 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import Annotated
 
-from pydantic import Field, StringConstraints, field_validator
+from pydantic import Field, field_validator
 
 from rocm_accept.settings import Words
-from rocm_accept.validators.documents import Document, load_document
+from rocm_accept.validators.documents import Document, Text, load_document
 from rocm_accept.validators.model import Finding
 
 # With these waived, a run could be accepted that shows nothing.
 UNWAIVABLE = "evidence."
-
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class Waiver(Document):

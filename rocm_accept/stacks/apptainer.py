@@ -1,10 +1,10 @@
 """Starts commands in Apptainer, for clusters that allow no Docker."""
 
-import hashlib
 import re
 from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 
+from rocm_accept.checksums import text_digest
 from rocm_accept.errors import NotReady
 from rocm_accept.hosts.holds import locked
 from rocm_accept.hosts.host import Host, checked_run
@@ -42,7 +42,7 @@ class ApptainerLauncher(NativeLauncher):
         return ["apptainer", "--quiet", "exec", *places, self.file]
 
     def _pulled(self, address: str, on_progress: Callable[[str], object]) -> str:
-        name = hashlib.sha256(address.encode()).hexdigest()[:24]
+        name = text_digest(address)[:24]
         file, said = f"{self.store}/{name}.sif", ""
         pull = Command(("sh", "-c", _PULL, "pull", file, address, self.machine.hostname), PULL_LIMIT, PULL_LIMIT)
         with locked(self.host, name, "the image that it is pulling", PULL_LIMIT, on_progress):

@@ -1,6 +1,5 @@
 """A bundle as a run reads it: its manifest, and the image that it holds for a stack."""
 
-import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter, ValidationError
 
+from rocm_accept.checksums import file_digest
 from rocm_accept.errors import InputError, NotReady
 
 if TYPE_CHECKING:
@@ -58,8 +58,7 @@ def bundled_image(
         held = ", ".join(f"{name} ({each.reference})" for name, each in manifest.images.items()) or "none"
         raise NotReady(f"the bundle has no image for {asked or stack}; it has: {held}")
     on_progress("checking the bundle's image")
+    if file_digest(bundle / entry.file) != manifest.checksums[entry.file]:
+        raise NotReady(f"{bundle / entry.file} does not match its checksum; copy the bundle again")
     with (bundle / entry.file).open("rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != manifest.checksums[entry.file]:
-            raise NotReady(f"{bundle / entry.file} does not match its checksum; copy the bundle again")
-        file.seek(0)
         return load_image(client, iter(partial(file.read, 1 << 20), b""), entry.reference, on_progress)

@@ -10,7 +10,8 @@ from pydantic import Field
 from rocm_accept.errors import InputError, NotReady
 from rocm_accept.probes.machine import Gpu, Machine
 from rocm_accept.settings import Settings
-from rocm_accept.validators.documents import Document, load_mapping, suggest, validate
+from rocm_accept.validators.documents import Document, fold, load_mapping, validate
+from rocm_accept.validators.wording import suggest
 
 DEFAULT = "pytorch"
 NO_GPU = (
@@ -66,7 +67,7 @@ def load_stacks(site: Mapping[str, Mapping[str, Any]]) -> dict[str, Stack]:
             raise InputError(f"stacks.{name}.based_on: there is no stack {parent!r}; {suggest(parent, stacks)}")
         fields = stacks[parent].model_dump() if parent in stacks else {}
         for key, value in changes.items():
-            field = key.lower().replace("-", "_")
+            field = fold(key)
             merges = isinstance(value, dict) and isinstance(fields.get(field), dict)
             fields[field] = fields[field] | value if merges else value
         stacks[name] = validate(fields | {"name": name}, Stack, f"stacks.{name}")
@@ -93,12 +94,16 @@ def named_stack(settings: Settings, name: str) -> Stack:
     return stack.model_copy(update={"apptainer": True})
 
 
+def wants_gpu(settings: Settings) -> bool:
+    return not settings.stack or named_stack(settings, settings.stack).uses_gpu
+
+
 def choose_stack(settings: Settings, machine: Machine, gpus: Sequence[Gpu]) -> Stack:
     """Never a CPU stack unless it was asked for: a GPU that fell off the bus must not turn CI green."""
     found = {gpu.gfx for gpu in gpus}
     stacks = load_stacks(settings.stacks).values()
     fitting = (stack.name for stack in stacks if stack.uses_gpu and found and found <= set(stack.targets))
     stack = named_stack(settings, settings.stack or next(fitting, DEFAULT))
-    if (stack.uses_gpu or not settings.stack) and not (machine.gpus or machine.on_bus):
+    if wants_gpu(settings) and not (machine.gpus or machine.cards):
         raise NotReady(NO_GPU.format(host=machine.hostname))
     return stack

@@ -1,6 +1,5 @@
 """Images: built when their inputs change, or taken ready. Each says what is in it."""
 
-import hashlib
 import io
 import json
 import re
@@ -15,14 +14,15 @@ from docker import DockerClient
 from docker.errors import APIError, DockerException, ImageNotFound, NotFound
 from urllib3.exceptions import HTTPError
 
+from rocm_accept.checksums import text_digest
 from rocm_accept.errors import InputError, NotReady
 from rocm_accept.validators.diagnosis import diagnose
+from rocm_accept.validators.lines import printable
 
 DOCKERFILES = Path(__file__).parents[1] / "docker"
 PROVENANCE_FILE = "/etc/rocm-accept-provenance"
 PROVENANCE_LABEL = "rocm-accept.provenance"
 ENGINE_ERRORS = (DockerException, HTTPError, OSError)
-COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 STEP_CONTAINER = re.compile(r"^ ---> Running in (\w+)")
 
 OnProgress = Callable[[str], object]
@@ -39,14 +39,14 @@ def image_reference(dockerfile: str | Path, build_args: Mapping[str, str]) -> st
     """A name that changes exactly when the Dockerfile or an argument does. Needs no engine."""
     path = DOCKERFILES / dockerfile
     try:
-        recipe = path.read_bytes()
+        recipe = path.read_text(encoding="utf-8", errors="replace")
     except OSError as error:
         raise InputError(f"Cannot read the Dockerfile {path}: {error.strerror}.") from error
-    declared = re.findall(r"^\s*ARG\s+(\w+)", recipe.decode(errors="replace"), re.MULTILINE | re.IGNORECASE)
+    declared = re.findall(r"^\s*ARG\s+(\w+)", recipe, re.MULTILINE | re.IGNORECASE)
     # Docker would only warn, and build something other than what was asked for.
     if unknown := [name for name in build_args if name not in declared and not name.lower().endswith("_proxy")]:
         raise InputError(f"{path.name} has no build argument {unknown[0]}. It has: {', '.join(declared) or 'none'}.")
-    digest = hashlib.sha256(recipe + json.dumps(dict(build_args), sort_keys=True).encode()).hexdigest()
+    digest = text_digest(recipe + json.dumps(dict(build_args), sort_keys=True))
     name = "-".join(re.findall(r"[a-z0-9]+", path.stem.lower())) or "image"
     return f"rocm-accept/{name}:{digest[:16]}"
 
@@ -134,7 +134,7 @@ def _lines(events: Iterable[Mapping[str, Any]]) -> Iterator[str]:
             raise DockerException(event["error"])
         if "status" in event and not event.get("progress"):
             yield f"{event['status']} {event.get('id', '')}".rstrip()
-        *whole, partial = (partial + COLOUR.sub("", event.get("stream", ""))).split("\n")
+        *whole, partial = (partial + printable(event.get("stream", ""))).split("\n")
         yield from (line.rstrip() for line in whole)
     yield from partial.splitlines()
 

@@ -40,11 +40,9 @@ def compare(
     from rocm_accept.errors import InputError
     from rocm_accept.reports.comparison import as_json, markdown, print_comparison, write_comparison
     from rocm_accept.runs.judge import judge_run
-    from rocm_accept.validators.documents import suggest
+    from rocm_accept.validators.wording import choose
 
-    format = format.strip().lower()
-    if format not in FORMATS:
-        raise InputError(f"--format {format}: {suggest(format, FORMATS)}")
+    format = choose("--format", format, FORMATS)
     tolerances = read_tolerances(tolerance or None)
     runs = judge_run(Path(old).expanduser()), judge_run(Path(new).expanduser())
     if runs[0].plan.id == runs[1].plan.id:

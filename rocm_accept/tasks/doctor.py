@@ -30,10 +30,9 @@ def doctor(settings: "Settings", format: str = "table", write_expectation: str =
     from rocm_accept.hosts.inventory import open_hosts
     from rocm_accept.reports.checkups import FORMATS
     from rocm_accept.runs.checkup import check_up, exit_code, save_expectation
+    from rocm_accept.validators.wording import choose
 
-    show = FORMATS.get(format.strip().lower())
-    if not show:
-        raise InputError(f"--format {format}: choose from {', '.join(FORMATS)}")
+    show = FORMATS[choose("--format", format, FORMATS)]
     with open_hosts(settings.hosts, settings.ssh_config) as hosts:
         if write_expectation and len(hosts) > 1:
             raise InputError("--write-expectation describes one known-good machine; name only that one in --hosts")

@@ -19,8 +19,9 @@ def samples(context: Context, log: str, format: str = "table", reader: str = "",
 
     from rocm_accept.errors import InputError
     from rocm_accept.logs.listing import FORMATS, find_series, print_samples
-    from rocm_accept.logs.options import choose, named_reader, remark
+    from rocm_accept.logs.options import named_reader, remark
     from rocm_accept.logs.sources import name_of
+    from rocm_accept.validators.wording import choose
 
     form = choose("--format", format, FORMATS)
     if not print_samples(find_series(Path(log), named_reader(reader, model), remark), form):

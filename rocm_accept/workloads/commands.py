@@ -1,14 +1,15 @@
 """From a workload, its parameters and the place where it runs to a command."""
 
-import hashlib
 import shutil
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
+from rocm_accept.checksums import checksums, text_digest
 from rocm_accept.errors import InputError
-from rocm_accept.validators.documents import as_number, suggest
+from rocm_accept.validators.documents import as_number, fold
 from rocm_accept.validators.model import Scalar
+from rocm_accept.validators.wording import suggest
 from rocm_accept.workloads.command import Command, Input
 from rocm_accept.workloads.schema import Program, Workload
 from rocm_accept.workloads.templates import fill
@@ -21,7 +22,7 @@ _ENV = {"PYTHONPATH": "inputs", "PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECOD
 def parameters_of(name: str, workload: Workload, program: Program, changes: Mapping[str, Scalar]) -> dict[str, Scalar]:
     parameters = workload.parameters | program.parameters
     for typed_key, value in changes.items():
-        key = typed_key.lower().replace("-", "_")
+        key = fold(typed_key)
         if key not in parameters:
             raise InputError(f"{name} has no parameter {typed_key!r} on this stack; {suggest(key, parameters)}")
         if type(parameters[key]) not in (int, float):
@@ -52,12 +53,8 @@ def build_command(name: str, workload: Workload, program: Program, values: Mappi
 
 
 def folder_input(folder: Path) -> Input:
-    digest = hashlib.sha256()
-    for path in sorted(folder.rglob("*")):
-        if path.is_file() and "__pycache__" not in path.parts:
-            with path.open("rb") as file:
-                digest.update(bytes(path.relative_to(folder)) + b"\0" + hashlib.file_digest(file, "sha256").digest())
-    return Input(folder, digest.hexdigest())
+    files = (path for path in folder.rglob("*") if "__pycache__" not in path.parts)
+    return Input(folder, text_digest(repr(checksums(folder, files))))
 
 
 @cache
@@ -69,7 +66,7 @@ def user_input(path: Path, scratch: Path) -> Input:
     """A folder as it is; a single file in a folder of its own under `scratch`."""
     if path.is_dir():
         return folder_input(path)
-    folder = scratch / hashlib.sha256(bytes(path)).hexdigest()
+    folder = scratch / text_digest(str(path))
     folder.mkdir(exist_ok=True)
     shutil.copy(path, folder)
     return folder_input(folder)

@@ -1,6 +1,5 @@
 """The workloads, suites and pass marks that a run can choose from: the built-in ones, then a site's."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,10 +7,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from rocm_accept.checksums import file_digest
 from rocm_accept.errors import InputError
 from rocm_accept.settings import Settings
-from rocm_accept.validators.documents import load_document, load_mapping, suggest
+from rocm_accept.validators.documents import load_document, load_mapping
 from rocm_accept.validators.expectations import Expectation
+from rocm_accept.validators.wording import suggest
 from rocm_accept.workloads.schema import Program, Workload
 
 BUILTIN = Path(__file__).with_name("builtin")
@@ -20,12 +21,11 @@ EXPECTED = Path(__file__).parents[1] / "expected"
 
 Model = TypeVar("Model", Workload, Expectation)
 # By content, since a thousand runs hold a thousand copies of the same few files.
-_parsed: dict[tuple[type, bytes], Any] = {}
+_parsed: dict[tuple[type, str], Any] = {}
 
 
 def _load(path: Path, model: type[Model]) -> Model:
-    with path.open("rb") as file:
-        key = (model, hashlib.file_digest(file, "sha256").digest())
+    key = model, file_digest(path)
     if key not in _parsed:
         _parsed[key] = load_document(path, model)
     document: Model = _parsed[key]

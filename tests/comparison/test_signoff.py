@@ -7,6 +7,7 @@ from rocm_accept.comparison.signoff import sign_off
 from rocm_accept.runs.results import Verdict
 from rocm_accept.validators.model import Finding, Outcome
 from tests.rigs.results import STARTED, host_result, job_result, measured_host, run_result
+from tests.rigs.site import scoring
 
 WRONG = Finding("soak.wrong", Outcome.FAIL, "A result was wrong", file="logs/x/output.log")
 
@@ -141,8 +142,40 @@ def test_a_regression_is_not_cleared_by_the_speed_of_other_work(workload, verdic
     assert signed([slow], [later])["gpu01"].verdict is verdict
 
 
-@pytest.mark.parametrize(("workload", "verdict"), [("mnist", Verdict.INCONCLUSIVE), ("soak", Verdict.ACCEPTED)])
-def test_a_host_that_went_down_under_a_workload_must_pass_that_one(workload, verdict):
-    halted = job_result("soak", findings=[Finding("kernel.host-halted", Outcome.INCONCLUSIVE, "went down")])
-    lost = host_result([replace(halted, ending=None)])
-    assert signed([lost], [host_result([job_result(workload)])])["gpu01"].verdict is verdict
+@pytest.mark.parametrize("check", ["kernel.host-halted", "kernel.log-gap"])
+def test_a_host_that_went_down_under_a_workload_is_not_cleared_by_passing_it_later(check):
+    halted = job_result("soak", findings=[Finding(check, Outcome.INCONCLUSIVE, "went down")])
+    host = signed([host_result([replace(halted, ending=None)])], [host_result([job_result("soak")])])["gpu01"]
+    assert (host.verdict, list(notable(host))) == (Verdict.INCONCLUSIVE, ["signoff.lost"])
+
+
+@pytest.mark.parametrize(
+    ("check", "before", "later", "verdict"),
+    [
+        ("host.driver-version", "30.30.4", "30.20.1", Verdict.REJECTED),
+        ("host.expected-gpu-count", "8", "7", Verdict.REJECTED),
+        ("host.expected-firmware", "mec 0x95", "vbios 113", Verdict.REJECTED),
+        ("host.expected-firmware", "mec 0x95", "vbios 113, mec 0x95", Verdict.ACCEPTED),
+    ],
+)
+def test_asking_for_the_machine_as_it_is_does_not_clear_the_wrong_machine(check, before, later, verdict):
+    wrong = replace(soak(), findings=[Finding(check, Outcome.FAIL, "", expected=before)])
+    right = replace(soak(), findings=[Finding(check, Outcome.PASS, "", expected=later)])
+    assert signed([wrong], [right])["gpu01"].verdict is verdict
+
+
+@pytest.mark.parametrize(
+    ("score", "mark", "verdict"),
+    [(0.5, {"above": 0.4}, "REJECTED"), (0.5, {"id": "other"}, "REJECTED"), (0.95, {"above": 0.4}, "ACCEPTED")],
+    ids=["lowered", "dropped", "lowered, but the old mark is met too"],
+)
+def test_a_failure_is_cleared_only_by_meeting_the_mark_that_was_missed(site, gpu_machine, cli, score, mark, verdict):
+    site.add("one", scoring(f"$(cat {site.root}/score)"))
+    (site.root / "score").write_text("0.5")
+    assert site.verify(stack="gpu").verdict == "REJECTED"
+    (site.root / "score").write_text(str(score))
+    marks = site.write("marks/one.yaml", {"checks": [{"id": "score", "metric": "score", "above": 0.4} | mark]}).parent
+    assert site.verify("--expect", marks, stack="gpu").verdict == "ACCEPTED"
+    called = cli("report", ".", "--out", "signed")
+    assert (verdict in called.out, "signoff.not-retested" in called.out) == (True, verdict == "REJECTED")
+    assert cli("report", ".", "--out", "by-the-new-marks", "--expect", marks).code == 0

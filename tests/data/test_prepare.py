@@ -91,9 +91,7 @@ def prepare(server, tmp_path, monkeypatch):
     imagenet = replace(DATA_SETS["imagenet"], downloads=extras, addresses=addresses)
     monkeypatch.setattr(module, "DATA_SETS", {"mnist": mnist, "imagenet": imagenet})
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    return lambda *arguments, cache="cache", **options: module.prepare(
-        *arguments, cache_dir=tmp_path / cache, **options
-    )
+    return lambda name, *more, cache="cache", **options: module.prepare(name, tmp_path / cache, *more, **options)
 
 
 @pytest.fixture
@@ -138,9 +136,7 @@ def test_a_cached_file_that_has_changed_is_replaced(prepare):
     assert contents(prepare("mnist")) == FILES
 
 
-def test_nothing_is_downloaded_when_that_is_ruled_out(prepare, server, folder):
-    with pytest.raises(NotReady, match="Run `setup` first"):
-        prepare("mnist", download=False)
+def test_nothing_is_downloaded_with_a_data_folder(prepare, server, folder):
     with pytest.raises(InputError, match=f"lacks {LABELS} "):
         prepare("mnist", folder({IMAGES: FILES[IMAGES]}))
     assert server.requests == []
@@ -161,10 +157,10 @@ def test_nothing_is_downloaded_when_that_is_ruled_out(prepare, server, folder):
         pytest.param({f"{LABELS}.gz": PACKED[f"{LABELS}.gz"][:12], "mnist.zip": zipped(FILES)}, id="beside a stump"),
     ],
 )
-def test_a_folder_serves_however_its_files_are_kept(prepare, folder, files):
+def test_a_folder_serves_however_its_files_are_kept(prepare, folder, files, server):
     prepared = prepare("mnist", folder(files))
     assert (contents(prepared), prepared.verified) == (FILES, True)
-    assert prepare("mnist", download=False) == prepared
+    assert (prepare("mnist"), server.requests) == (prepared, [])
 
 
 def test_a_second_use_unpacks_nothing_until_a_file_changes(prepare, folder, monkeypatch):
@@ -230,6 +226,6 @@ def test_exported_data_is_verified_on_another_machine(prepare, tmp_path, name):
 
 
 def test_real_mnist_is_known_by_its_content(shared, tmp_path):
-    prepared = module.prepare("mnist", shared / "data", cache_dir=tmp_path)
+    prepared = module.prepare("mnist", tmp_path, shared / "data")
     assert prepared.verified
     assert (prepared.input.folder / IMAGES).stat().st_size == 16 + 60_000 * 28 * 28

@@ -44,7 +44,7 @@ def test_damage_costs_only_its_own_row(lab, monkeypatch):
     (tree / "stale/run.json").write_text("nothing that counts")
     (tree / "latest").symlink_to("stale")
     (tree / "loop").symlink_to(".")
-    monkeypatch.setattr("rocm_accept.grids.tree.RUNS_FOR_A_PROCESS", 2)
+    monkeypatch.setattr("rocm_accept.runs.cores.processes_for", lambda count: 2)
     table = lab.call("analyze", "tree", "--out", "out", out="out")
     assert table.columns("run", "ending", "passed", "validation_accuracy") == [
         ("edited", "damaged", "False", ""),

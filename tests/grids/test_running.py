@@ -101,6 +101,8 @@ def test_a_finished_grid_is_tested_later_as_often_as_asked_but_not_its_altered_m
         tested = lab.call("grid", later, "--test", "grid", *flags)
         assert tested.code == 2, tested.err
         assert "Not tested, since it is damaged" in tested.err
+    resumed = lab.call("grid", "--resume", next(trained.folder.glob("test-*")))
+    assert (resumed.code, "Not tested, since it is damaged" in resumed.err) == (2, True)
     shutil.move(trained.folder, lab.root / "moved")
     table = lab.call("analyze", "moved", out="moved")
     assert sorted(table.columns("kind", "ending", "stack", "validation_accuracy", "test_accuracy")) == [

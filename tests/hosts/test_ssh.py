@@ -48,6 +48,7 @@ def test_one_host_of_three_is_killed_midway_and_the_others_finish(site, cli, spa
     assert (run.code, verdicts(run)) == (2, {"gpu01": "REHEARSED", "gpu02": "INCONCLUSIVE", "gpu03": "REHEARSED"})
     assert "gpu02" in run.finding("evidence.host")["summary"]
     assert "Traceback" not in run.err
+    assert run.host["machine"]["free_bytes"].keys() == {"/tmp", "/home/tester"}
     assert (run.folder / "hosts-inconclusive.txt").read_text() == "gpu02\n"
     assert [path.read_text() for path in sorted(run.folder.glob("logs/*/outputs/where"))] == ["gpu01\n", "gpu03\n"]
     assert machines[0].run("ls -A /tmp").split() == ["go", "started"]

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from rocm_accept.validators.documents import load_document
 from rocm_accept.validators.expectations import Expectation
-from rocm_accept.validators.lines import text_lines
 from rocm_accept.validators.model import Outcome, Reading
 from rocm_accept.validators.readers import collect, reader_named
 from rocm_accept.validators.rules import apply
+from tests.validators.judging import lines_of
 
 EXPECTED = Path(__file__).resolve().parents[2] / "expected"
 
@@ -39,4 +39,4 @@ class Log:
 
 def run(program, words, capfd):
     program.main(words.split())
-    return Log(collect(reader_named("jsonl")(text_lines(capfd.readouterr().out))))
+    return Log(collect(reader_named("jsonl")(lines_of(capfd.readouterr().out))))

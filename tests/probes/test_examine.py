@@ -2,10 +2,15 @@ import shutil
 
 import pytest
 
+from rocm_accept.probes.describe import describe
 from rocm_accept.probes.examine import Needs, examine
 from rocm_accept.probes.survey import Survey, survey
 
 PACKAGE = "1:6.12.12.60401-2164967.24.04"
+
+
+def examined(seen, **needs):
+    return examine(seen, describe(seen), Needs(**needs))
 
 
 @pytest.fixture(autouse=True)
@@ -15,7 +20,7 @@ def plain_environment(monkeypatch):
 
 
 def problems(machine, **needs):
-    findings = [each for each in examine(survey(machine.host()), Needs(**needs)) if each.outcome != "pass"]
+    findings = [each for each in examined(survey(machine.host()), **needs) if each.outcome != "pass"]
     assert all(finding.cause and finding.next_step for finding in findings)
     return findings
 
@@ -33,7 +38,7 @@ def test_no_gpu(fake_machine):
 
 def test_one_healthy_gpu(fake_machine):
     fake_machine.add_gpu()
-    findings = examine(survey(fake_machine.host()), Needs())
+    findings = examined(survey(fake_machine.host()))
     assert {finding.outcome for finding in findings} == {"pass"}
     assert {"host.gpus", "host.device-permission", "host.ecc-uncorrected"} <= {finding.id for finding in findings}
 
@@ -259,5 +264,5 @@ def test_docker(fake_machine):
 
 @pytest.mark.parametrize(("kib", "outcome"), [(1000, "inconclusive"), (1 << 20, "warning"), (1 << 30, "pass")])
 def test_disk_space(kib, outcome):
-    (finding,) = examine(Survey(outputs={"disks": f"{kib} /scratch"}), Needs(gpu=False))
+    (finding,) = examined(Survey(outputs={"disks": f"{kib} /scratch"}), gpu=False)
     assert (finding.id, finding.outcome) == ("host.disk-space", outcome)

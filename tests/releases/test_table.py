@@ -65,12 +65,12 @@ def test_a_sites_rows_add_to_the_table_and_change_only_what_they_name():
 @pytest.mark.parametrize(
     ("rows", "words"),
     [
-        ({"rocm": {"10.2": {}}}, "10.2 > layout: Field required"),
+        ({"rocm": {"10.2": {}}}, "rocm.10.2.layout: this field is required"),
         ({"rocm": {"10.2": {"layout": "cor"}}}, "'cor', which is not one of"),
         ({"rocm": {"10.2.1": {"layout": "core"}}}, "10.2.1"),
         ({"rocm": {"7.2": {"newest": "7.1.1"}}}, "cannot be the newest"),
-        ({"driver": {"32.10": {}}}, "driver: Extra inputs"),
-        ({"layouts": {"core": {"apt": ["https://a b\ndeb [trusted=yes] x"]}}}, "core > apt"),
+        ({"driver": {"32.10": {}}}, "driver: unknown field; did you mean drivers"),
+        ({"layouts": {"core": {"apt": ["https://a b\ndeb [trusted=yes] x"]}}}, "layouts.core.apt"),
         ({"keys": {"radeon": {"fingerprint": "1A693C5C"}}}, "fingerprint"),
     ],
 )

@@ -19,8 +19,7 @@ from tests.rigs.results import STARTED, host_result, job_result, measured_host, 
 
 def judged(samples, *checks):
     expectation = validate({"checks": list(checks)}, Expectation, "test")
-    result = run_result(host_result([job_result(samples=samples)]), expectations={"mnist": expectation})
-    return result, result.hosts
+    return [host_result([replace(job_result(samples=samples), expectation=expectation, known={"gfx": "gfx942"})])]
 
 
 def heights(svg):
@@ -31,7 +30,7 @@ def heights(svg):
 
 def test_the_pass_mark_is_drawn_where_the_curve_crosses_it():
     samples = [Sample("test/accuracy", value, metadata={"iteration": at}) for at, value in enumerate((0.98, 0.99, 1))]
-    (drawn,) = curves.training_plots(*judged(samples, {"id": "a", "metric": "test/accuracy", "above": 0.99}))
+    (drawn,) = curves.training_plots(judged(samples, {"id": "a", "metric": "test/accuracy", "above": 0.99}))
     mark, curve = heights(drawn.svg)
     assert drawn.mark == "pass mark: above 0.99"
     assert curve[0] > curve[1] == mark[0] == mark[1] > curve[2]
@@ -67,7 +66,7 @@ def test_the_top_five_stand_beside_the_expected_ones():
     seen = [("cat", 0.5), ("fox", 0.3), ("dog", 0.1)]
     samples = [Sample("top5/probability", value, metadata={"class": name}) for name, value in seen]
     top = [{"class": name, "value": value} for name, value in [("cat", 0.5), ("lynx", 0.3), ("dog", 0.2), ("hen", 0)]]
-    (table,) = answers.top_fives(*judged(samples, {"id": "t", "metric": "top5/probability", "top": top}))
+    (table,) = answers.top_fives(judged(samples, {"id": "t", "metric": "top5/probability", "top": top}))
     assert [rank.agrees for rank in table.ranks] == [True, False, False, False]
 
 
@@ -78,7 +77,7 @@ def test_margins_are_the_worst_error_over_the_limit_in_force():
     samples = [error(0.2, "conv", "full"), error(3, "conv", "reduced"), error(math.nan, "ip", "full")]
     override = {"when": {"gfx": "gfx942"}, "at_most": 4}
     found = answers.margins(
-        *judged(samples, {"id": "e", "metric": "answer/error", "at_most": 1, "overrides": [override]})
+        judged(samples, {"id": "e", "metric": "answer/error", "at_most": 1, "overrides": [override]})
     )
     shares = {layer: passes["f"].share_of_limit for layer, passes in found["float32"].nets["N"].items()}
     assert shares == {"conv": 0.75, "ip": math.inf}

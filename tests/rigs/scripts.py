@@ -18,10 +18,10 @@ class Ran:
     folder: Path
 
     def read(self, reader):
-        from rocm_accept.validators.lines import text_lines
         from rocm_accept.validators.readers import collect, reader_named
+        from tests.validators.judging import lines_of
 
-        return collect(reader_named(reader)(text_lines(self.log)))
+        return collect(reader_named(reader)(lines_of(self.log)))
 
     def facts(self, reader):
         return {name: fact.value for name, fact in self.read(reader).facts.items()}

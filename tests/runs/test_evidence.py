@@ -95,6 +95,6 @@ def test_no_secret_is_recorded(site, monkeypatch):
 def test_a_fleet_judged_in_several_processes_gives_the_same_result(site, gpu_machine):
     site.add("one", scoring(0.5))
     run = site.verify(stack="gpu")
-    forked = "import rocm_accept.runs.judge as judge; judge.LARGE_FLEET = 0\n" + JUDGE
+    forked = "import rocm_accept.runs.cores as cores; cores.processes_for = lambda count: 2\n" + JUDGE
     again = subprocess.run([sys.executable, "-c", forked, run.folder], capture_output=True, text=True, check=True)
     assert json.loads(again.stdout) == run.findings

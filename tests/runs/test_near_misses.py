@@ -53,3 +53,11 @@ def test_an_unreadable_kernel_log_does_not_turn_a_near_miss_into_a_rejection(sit
     site.add("train", scoring(0.989), BAND)
     run = site.verify(stack="gpu")
     assert (run.verdict, len(run.host["jobs"])) == ("INCONCLUSIVE", 4)
+
+
+def test_the_median_is_held_to_the_mark_of_this_machine(site):
+    stricter = {"when": {"stack": "plain"}, "above": 0.995}
+    site.add("train", scoring(0.994), {"checks": [BAND["checks"][0] | {"overrides": [stricter]}]})
+    run = site.verify()
+    assert (run.verdict, len(run.host["jobs"])) == ("REJECTED", 3)
+    assert "not above 0.995" in run.finding("train.score")["summary"]

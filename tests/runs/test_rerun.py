@@ -20,3 +20,7 @@ def test_the_command_names_just_that_job(drill, workload, expected):
     plan = Plan("id", 0, "0", ("gpu02",), SETTINGS, drill=drill)
     command = rerun_command(plan, HOST, Job("gpu02", ("0000:0a:00.0",), "pytorch", workload))
     assert command == "rocm-accept " + expected.format("--stack pytorch --hosts gpu02")
+
+
+def test_a_seed_of_zero_is_kept():
+    assert rerun_command(Plan("id", 0, "0", ("gpu02",), {"seed": 0}), HOST).endswith("--seed 0")

@@ -1,5 +1,7 @@
 """What it takes to be accepted, and each way of falling short."""
 
+import math
+
 import pytest
 
 from tests.rigs.site import AMD, say, scoring
@@ -53,6 +55,19 @@ def test_the_selected_amd_gpu_must_be_shown_to_have_done_the_work(site, gpu_mach
 def test_convolutions_must_have_run_in_miopen(site, gpu_machine, backend, verdict):
     site.add("one", scoring(stated=AMD | {"conv_backend": backend}), convolutions=True)
     assert site.verify(stack="gpu").verdict == verdict
+
+
+def test_a_partial_fall_back_from_miopen_is_shown(site, gpu_machine):
+    site.add("one", scoring(stated=AMD | {"conv_backend": "miopen+native"}), convolutions=True)
+    assert site.verify(stack="gpu").finding("evidence.miopen")["outcome"] == "warning"
+
+
+def test_a_run_that_diverged_is_one_finding_and_a_waiver_of_that_does_not_waive_its_marks(site):
+    site.add("one", say(event="start") + say(metric="train/loss", value=math.nan) + say(event="done"))
+    assert site.verify().blocking == {"one.completed": "fail"}
+    waiver = {"id": "one.completed", "hosts": "*", "reason": "known", "owner": "ops", "expires": "2999-01-01"}
+    waivers = site.write("waivers.yaml", {"waivers": [waiver]})
+    assert site.verify("--waivers", waivers).blocking == {"one.score": "inconclusive"}
 
 
 def test_a_suite_that_never_shows_the_gpu_at_work_is_not_accepted(site, gpu_machine):

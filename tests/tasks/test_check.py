@@ -133,7 +133,7 @@ def test_colour_in_an_mlperf_log_keeps_the_verdict_and_is_pointed_out(cli, share
         ("gone.log --expect mnist", "gone.log: No such file"),
         ("a.log --expect mnsit", "did you mean mnist?"),
         ("a.log --expect gone.yaml", "gone.yaml: No such file"),
-        ("a.log --expect mnist --format xml", "choose from table, json, junit"),
+        ("a.log --expect mnist --format xml", "choose from json, junit, table"),
         ("a.log --expect mnist --reader cafe", "did you mean caffe?"),
         ("a.log --expect mnist --fact gfx", "NAME=VALUE"),
         ("a.log --expect mnist --mlperf 2.0.0", "--expect does not go with --mlperf"),
@@ -150,7 +150,7 @@ def test_bad_input(cli, workdir, words, message):
     (workdir / "a.zip").write_bytes(b"PK\x03\x04")
     (workdir / "cut.gz").write_bytes(gzip.compress(TRAIN.encode())[:-4])
     (workdir / "run" / "logs").mkdir(parents=True)
-    (workdir / "run" / "plan.json").write_text("{}")
+    (workdir / "run" / "logs" / "hosts").mkdir()
     called = cli("check", *words.split())
     assert (called.code, called.out) == (2, "")
     assert message in called.err

@@ -1,7 +1,10 @@
 import os
+import re
+import shlex
 import subprocess
 import sys
 
+import pexpect
 import pytest
 
 from rocm_accept import __version__
@@ -115,3 +118,19 @@ def test_help_into_a_closed_pipe_gives_no_traceback():
     done = subprocess.run(argv, stdout=writer, stderr=subprocess.PIPE, check=False)
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+def on_a_terminal(words, **variables):
+    environment = {name: value for name, value in os.environ.items() if name not in ("NO_COLOR", "FORCE_COLOR")}
+    command = shlex.join([sys.executable, "-m", "rocm_accept", *words])
+    return pexpect.run(command, env=environment | {"TERM": "xterm", **variables}, timeout=None).decode()
+
+
+@pytest.mark.parametrize("task", ["verify --stack plain", "doctor --stack plain", "check one.log"])
+def test_colour_is_for_a_terminal_that_wants_it(site, spawn, task):
+    site.add("one", scoring(0.5))
+    (site.root / "one.log").write_text("GPU reset begin!\n")
+    colour = re.compile(r"\x1b\[(\d+;)*[349][0-8][;m]")
+    assert colour.search(on_a_terminal(task.split()))
+    assert not colour.search(on_a_terminal(task.split(), NO_COLOR="1"))
+    assert "\x1b" not in "".join(spawn(*task.split()).communicate())

@@ -5,6 +5,7 @@ import pytest
 
 from rocm_accept.errors import HostLost
 from tests.rigs.machines import FakeMachine
+from tests.rigs.site import scoring
 
 
 @pytest.fixture
@@ -44,6 +45,15 @@ def test_a_missing_gpu_exits_1_even_when_it_is_the_one_named(doctor, fake_machin
     fake_machine.add_card()
     called = doctor("--gpus", "1")
     assert called.code == 1 and "host.gpu-missing" in called.out
+
+
+def test_doctor_and_verify_read_gpus_alike(site, cli, gpu_machine):
+    site.add("one", scoring())
+    lost = gpu_machine.add_card()
+    assert f"offers nothing for {lost}" in site.verify("--gpus", "1", stack="gpu").err
+    for task in ("doctor", "verify"):
+        called = cli(task, "--stack", "cpu", "--gpus", "0")
+        assert (called.code, "uses no AMD GPU" in called.err) == (2, True)
 
 
 def test_an_expectation_from_a_good_machine_catches_a_card_that_left_no_trace(doctor, fake_machine, workdir):
@@ -95,4 +105,4 @@ def test_a_fleet_with_a_lost_host(doctor, tmp_path):
 
 def test_an_unknown_format(doctor):
     called = doctor("--format", "xml")
-    assert called.code == 2 and "table, json" in called.err
+    assert called.code == 2 and "json, table" in called.err

@@ -1,5 +1,6 @@
 import csv
 import json
+from pathlib import Path
 
 import pytest
 
@@ -74,5 +75,9 @@ def test_a_stored_run(cli, workdir):
     )
     assert cli("verify", "--stack", "cpu", "--workloads", "site", "--only", "echo", "--out", "run").code == 0
     (record,) = map(json.loads, cli("samples", "run", "--format", "pkb").out.splitlines())
-    assert (record["value"], record["test"], record["run_uri"]) == (12, "echo", "run")
+    assert (record["value"], record["test"], record["run_uri"]) == (
+        12,
+        "echo",
+        json.loads(Path("run/plan.json").read_text())["id"],
+    )
     assert "|workload:echo|" in record["labels"]

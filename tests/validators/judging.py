@@ -8,7 +8,7 @@ from rocm_accept.validators.documents import load_document, parse_document
 from rocm_accept.validators.expectations import Expectation
 from rocm_accept.validators.lines import read_lines
 from rocm_accept.validators.model import End, Ending, Fact, Sample
-from rocm_accept.validators.readers import collect, read_any
+from rocm_accept.validators.readers import collect, reader_named, recognise
 from rocm_accept.validators.rules import Context, judge_events
 from tests.rigs.needs import CHECKOUT
 
@@ -30,6 +30,11 @@ def shared_log(shared, number):
 
 def lines_of(log):
     return read_lines(io.BytesIO(log.encode() if isinstance(log, str) else log))
+
+
+def read_any(lines):
+    form, lines = recognise(lines)
+    return reader_named(form)(lines)
 
 
 def read(log, reader=read_any):

@@ -99,8 +99,7 @@ def test_an_obstacle_that_was_survived_only_warns_but_a_fault_still_fails():
 def test_every_way_of_feeding_finds_the_first_line_and_the_count():
     lines = [(n, "GPU reset begin!" if n in (2048, 2049, 5000) else f"step {n}") for n in range(1, 5001)]
     fed, tapped = Diagnoser(), Diagnoser()
-    for line in lines:
-        fed.feed(*line)
+    fed.scan(lines)
     assert list(tapped.tap(lines)) == lines
     (finding,) = diagnose(lines)
     assert (finding.line, finding.observed) == (2048, "GPU reset begin! (and 2 more such lines)")

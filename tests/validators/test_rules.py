@@ -4,7 +4,7 @@ import pytest
 
 from rocm_accept.validators import tally
 from rocm_accept.validators.model import InputError, Outcome
-from rocm_accept.validators.rules import Context, apply, judge_median
+from rocm_accept.validators.rules import apply, judge_median
 from tests.validators.judging import TINY_MARKS, judge, judge_log, marks, own_log, read
 
 PASS, FAIL, INCONCLUSIVE, WARNING, NOT_APPLICABLE = Outcome
@@ -163,8 +163,8 @@ def test_the_median_of_several_seeds(others, outcome, near_miss):
 
 def test_a_stored_reading_is_judged_as_the_stream_is():
     log = own_log("interrupted") + own_log("train")
-    findings = apply("w", marks(TINY_MARKS), read(log), Context(file="a.log"))
-    assert findings == list(judge_log(log, marks(TINY_MARKS), file="a.log").values())
+    findings = apply("w", marks(TINY_MARKS), read(log))
+    assert findings == list(judge_log(log, marks(TINY_MARKS)).values())
     assert [finding.outcome for finding in findings] == [PASS] * 3
     assert "last of 2 attempts" in findings[0].summary
 

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 import yaml
 
 from ..model import InputError
+from ..wording import suggest
 from .snippets import Snippet, compile_snippet
 
 _FIELDS = {
@@ -171,6 +171,4 @@ class _Parser:
         self.oversights.append(f"{self.where(node)}: {what}")
 
     def unknown(self, node: yaml.Node, what: str, known: Collection[str]) -> None:
-        close = get_close_matches(node.value.upper(), known, n=1)
-        hint = f"did you mean {close[0]}?" if close else f"known: {', '.join(known)}"
-        self.overlook(node, f"the unknown {what} {node.value} is ignored; {hint}")
+        self.overlook(node, f"the unknown {what} {node.value} is ignored; {suggest(node.value, known)}")

@@ -50,7 +50,7 @@ def packaged_rules() -> Path:
     spec = find_spec("mlperf_logging")
     if spec is None or not spec.submodule_search_locations:
         raise InputError(
-            "MLPerf's rule files are not installed. Run `pip install 'rocm-accept[mlperf]'`, "
+            "MLPerf's rule files are not installed. Run `pip install mlperf-logging`, "
             "or name a folder of them with --rules."
         )
     return Path(spec.submodule_search_locations[0], "compliance_checker")

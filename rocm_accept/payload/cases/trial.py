@@ -1,6 +1,7 @@
 """Turns a declaration into its passes: for each, the known answers and a way to launch it on the device."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 import torch
@@ -12,16 +13,29 @@ from .draw import Draw
 from .tolerance import tolerance
 
 Results = Mapping[str, Tensor]
-Launch = Callable[[], Results]
 
 # Of the gradient that flows into a backward pass. Sums over a whole batch then stay within float16's range.
 GRADIENT_SCALE = 0.125
 
 
 @dataclass(frozen=True)
+class Launch:
+    # Does nothing but the work under test.
+    run: Callable[[], Results]
+    inputs: Collection[Tensor]
+
+    def spoil(self, results: Results) -> None:
+        """The next launch is given this memory again. If it wrote nothing, it would inherit the right answer."""
+        read = {tensor.untyped_storage().data_ptr() for tensor in self.inputs}
+        for result in results.values():
+            if result.untyped_storage().data_ptr() not in read:
+                result.detach().fill_(math.nan)
+
+
+@dataclass(frozen=True)
 class Trial:
     answers: Mapping[str, Answer]
-    # Puts the inputs on the device. What it returns does nothing but the work under test.
+    # Puts the inputs on the device.
     start: Callable[[], Launch]
     # Whether a launch changes its inputs, so that only the first after each start gives the known answers.
     changes_inputs: bool = False
@@ -34,18 +48,18 @@ def trials(case: Case | Update, draw: Draw) -> dict[str, Trial]:
     precise = {name: _precise(value).requires_grad_(name in case.gradients) for name, value in case.inputs.items()}
     output = case.reference(*precise.values())
 
-    def answer(values: Tensor, terms: int) -> Answer:
+    def answer(values: Tensor, terms: int, dtype: torch.dtype = draw.dtype) -> Answer:
         if draw.dtype == torch.float16 and values.abs().max() > torch.finfo(draw.dtype).max / 2:
             raise Unsupported("at this shape the right answer is too large for float16")
         allowed = tolerance(draw.dtype, terms, case.room, case.convolution)
-        return Answer(values.detach().contiguous().numpy(), draw.dtype, allowed, exact=terms == EXACT)
+        return Answer(values.detach().contiguous().numpy(), dtype, allowed, exact=terms == EXACT)
 
     found = {"forward": Trial({"output": answer(output, case.terms)}, lambda: _forward(case, draw.device))}
     if case.gradients:
         incoming = draw.signed(*output.shape, scale=GRADIENT_SCALE) if output.ndim else torch.ones((), dtype=draw.dtype)
         gradients = torch.autograd.grad(output, [precise[name] for name in case.gradients], incoming.double())
         answers = {
-            f"gradient of {name}": answer(gradient, terms)
+            f"gradient of {name}": answer(gradient, terms, case.inputs[name].dtype)
             for (name, terms), gradient in zip(case.gradients.items(), gradients, strict=True)
         }
         found["backward"] = Trial(answers, lambda: _backward(case, incoming, draw.device))
@@ -62,7 +76,7 @@ def _placed(case: Case, device: torch.device) -> dict[str, Tensor]:
 
 def _forward(case: Case, device: torch.device) -> Launch:
     inputs = _placed(case, device).values()
-    return lambda: {"output": case.run(*inputs)}
+    return Launch(lambda: {"output": case.run(*inputs)}, inputs)
 
 
 def _backward(case: Case, incoming: Tensor, device: torch.device) -> Launch:
@@ -70,7 +84,11 @@ def _backward(case: Case, incoming: Tensor, device: torch.device) -> Launch:
     names = [f"gradient of {name}" for name in case.gradients]
     sources = [inputs[name].requires_grad_() for name in case.gradients]
     output, incoming = case.run(*inputs.values()), incoming.to(device)
-    return lambda: dict(zip(names, torch.autograd.grad(output, sources, incoming, retain_graph=True), strict=True))
+
+    def run() -> Results:
+        return dict(zip(names, torch.autograd.grad(output, sources, incoming, retain_graph=True), strict=True))
+
+    return Launch(run, [*inputs.values(), output, incoming])
 
 
 def _update(case: Update, device: torch.device) -> Trial:
@@ -85,10 +103,10 @@ def _update(case: Update, device: torch.device) -> Trial:
         inputs = {name: value.to(device, copy=True) for name, value in case.inputs.items()}
         step, changed = case.prepare(**inputs), {name: inputs[name] for name in answers}
 
-        def launch() -> Results:
+        def run() -> Results:
             step()
             return changed
 
-        return launch
+        return Launch(run, inputs.values())
 
     return Trial(answers, start, changes_inputs=True)

@@ -7,7 +7,7 @@ import torch
 
 from .. import device as devices
 from .. import emit
-from ..cases.arguments import Parser
+from ..arguments import Parser, count
 from ..cases.draw import Draw
 from ..cases.tally import CALIBRATION, report_unsupported
 from ..cases.trial import trials
@@ -20,13 +20,13 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = Parser(prog="known-answer")
     devices.add_argument(parser)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--launches", type=int, default=135, help="of each pass at its reduced shape")
+    parser.add_argument("--launches", type=count, default=135, help="of each pass at its reduced shape")
     parser.add_argument("--full-launches", type=int, default=1, help="of each pass at its real shape")
     parser.add_argument("--memory-share", type=float, default=0.5, help="of the device's free memory")
     parser.add_argument("--fail-fast", type=str.lower, choices=["true", "false"], default="false")
     options = parser.parse_args(arguments)
-    if options.launches < 1 or options.full_launches < 0:
-        parser.error("launches must be at least 1, and full_launches at least 0")
+    if options.full_launches < 0:
+        parser.error("full_launches must be at least 0")
     if not 0 < options.memory_share <= 0.95:
         parser.error("memory_share must be above 0 and at most 0.95")
     return options
@@ -58,15 +58,15 @@ def report_convolution_backend(device: torch.device) -> None:
     convolutions = [trial for case in cases for trial in trials(case, draw).values()]
     with devices.watch_convolutions():
         for trial in convolutions:
-            trial.start()()
+            trial.start().run()
 
 
 def check_memory(device: torch.device, options: argparse.Namespace) -> None:
     blocks = memory.allocate(device, options.memory_share)
     for pattern in memory.patterns(blocks, options.seed):
-        count, detail = memory.wrong_words(blocks, pattern)
+        wrong, detail = memory.wrong_words(blocks, pattern)
         labels = {"case": f"memory/{pattern.name}", "pattern": pattern.name} | ({"detail": detail} if detail else {})
-        emit.sample("memory/wrong_words", count, "words", **labels)
+        emit.sample("memory/wrong_words", wrong, "words", **labels)
     emit.sample("memory/tested", sum(block.nbytes for block in blocks) / 2**20, "MiB")
 
 

@@ -73,5 +73,5 @@ def _launch(sets: list[Trial], count: int) -> Tally:
     for number in range(count):
         turn = number % len(sets)
         launch = sets[turn].start() if sets[turn].changes_inputs else launches[turn]
-        tally.check(launch(), sets[turn], remember=count > len(sets))
+        tally.check(launch.run(), sets[turn], remember=count > len(sets))
     return tally

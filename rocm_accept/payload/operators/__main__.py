@@ -11,7 +11,7 @@ import torch
 
 from .. import device as devices
 from .. import emit
-from ..cases.arguments import Parser
+from ..arguments import Parser
 from ..cases.tally import CALIBRATION
 from . import tables
 from .bench import Bench

@@ -70,17 +70,18 @@ class Bench:
         launch = trial.start()
         devices.synchronize(self.device)
         start = time.perf_counter()
-        results = launch()
+        results = launch.run()
         devices.synchronize(self.device)
         first_call = time.perf_counter() - start
         tally.check(results, trial, remember=True)
         moved = sum(tensor.nbytes for tensor in results.values())
         del results
-        self._evidence(choice, case, tally, launch)
+        self._evidence(choice, case, tally, launch.run)
         if tally.worst.tolerances <= self.limit:
-            timing, peak = measure(launch, self.device, self.budget), peak_memory(launch, self.device)
+            timing, peak = measure(launch.run, self.device, self.budget), peak_memory(launch.run, self.device)
+            launch.spoil(launch.run())
             # Again, now that the device is warm and the library has settled on a kernel.
-            tally.check((trial.start() if trial.changes_inputs else launch)(), trial)
+            tally.check((trial.start() if trial.changes_inputs else launch).run(), trial)
         tally.report(labels)
         error = tally.worst.tolerances
         # JSON has no infinity.

@@ -20,7 +20,7 @@ from rocm_accept.runs.resuming import check_same_machine, record_problem
 from rocm_accept.runs.stored import StoredRun, open_run
 from rocm_accept.runs.targets import find_target
 from rocm_accept.settings import Settings
-from rocm_accept.stacks.definitions import named_stack
+from rocm_accept.stacks.definitions import wants_gpu
 
 SETTINGS_VARIABLE = "ROCMACCEPT_NODE_SETTINGS"
 
@@ -41,8 +41,7 @@ def granted_gpus(machine: Machine, settings: Settings, environment: Mapping[str,
 
 
 def run_node(run: StoredRun, host: LocalHost, settings: Settings) -> None:
-    uses_gpu = not settings.stack or named_stack(settings, settings.stack).uses_gpu
-    if uses_gpu and (machine := describe(survey(host))).gpus:
+    if wants_gpu(settings) and (machine := describe(survey(host))).gpus:
         settings = settings.model_copy(update={"gpus": granted_gpus(machine, settings, os.environ)})
     target = find_target(host, settings, run.library)
     check_same_machine(run, host.name, target.place.machine)

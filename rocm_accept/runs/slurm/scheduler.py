@@ -10,7 +10,7 @@ from pathlib import Path
 from rocm_accept.errors import InputError, NotReady
 from rocm_accept.hosts.names import addresses
 from rocm_accept.settings import Settings
-from rocm_accept.validators.documents import suggest
+from rocm_accept.validators.wording import suggest
 
 # Every other state is an end.
 WAITING = {"PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD"}

@@ -69,7 +69,7 @@ def doubling():
 
 
 def test_a_tally_keeps_one_wrong_launch_among_right_ones(doubling):
-    tally, right = Tally(), doubling.start()()["output"]
+    tally, right = Tally(), doubling.start().run()["output"]
     for result in (right, right, right * 1.01, right):
         tally.check({"output": result}, doubling, remember=True)
     assert (tally.launches, tally.wrong_launches) == (4, 1)
@@ -77,7 +77,7 @@ def test_a_tally_keeps_one_wrong_launch_among_right_ones(doubling):
 
 
 def test_a_remembered_result_that_is_later_overwritten_is_compared_afresh(doubling):
-    tally, results = Tally(), doubling.start()()
+    tally, results = Tally(), doubling.start().run()
     tally.check(results, doubling, remember=True)
     results["output"].zero_()
     tally.check(results, doubling, remember=True)
@@ -86,7 +86,7 @@ def test_a_remembered_result_that_is_later_overwritten_is_compared_afresh(doubli
 
 def test_a_result_in_another_precision_is_wrong(doubling):
     tally = Tally()
-    tally.check({"output": doubling.start()()["output"].double()}, doubling)
+    tally.check({"output": doubling.start().run()["output"].double()}, doubling)
     assert tally.worst.detail == "output: torch.float64, not torch.float32"
 
 

@@ -71,6 +71,6 @@ def test_fast_convolutions_pass_with_room_to_spare(algorithm, channels):
     case = layer_case(draw, Convolution("conv3", 32, kernel=3, pad=1), (4, channels, 12, 12))
     tally = Tally()
     for trial in trials(replace(case, run=algorithm), draw).values():
-        tally.check(trial.start()(), trial)
+        tally.check(trial.start().run(), trial)
     assert tally.launches == 2
     assert 0 < tally.worst.tolerances < 0.5

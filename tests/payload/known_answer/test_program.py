@@ -14,11 +14,11 @@ from rocm_accept.payload.known_answer.subjects import reduced, subjects
 from rocm_accept.payload.layers import Convolution, Pooling
 from rocm_accept.validators.documents import parse_document
 from rocm_accept.validators.expectations import Expectation
-from rocm_accept.validators.lines import text_lines
 from rocm_accept.validators.model import Outcome
 from rocm_accept.validators.readers import collect, reader_named
 from rocm_accept.validators.rules import Context, apply
 from tests.payload.programs import EXPECTED, Log, run
+from tests.validators.judging import lines_of
 
 QUICK = "--device cpu --launches 1 --full-launches 0 --memory-share 1e-9"
 MARKS = (EXPECTED / "known-answer.yaml").read_text()
@@ -28,7 +28,7 @@ MARKS = (EXPECTED / "known-answer.yaml").read_text()
 def quick():
     with contextlib.redirect_stdout(io.StringIO()) as log:
         known_answer.main(QUICK.split())
-    return Log(collect(reader_named("jsonl")(text_lines(log.getvalue()))))
+    return Log(collect(reader_named("jsonl")(lines_of(log.getvalue()))))
 
 
 @pytest.fixture(scope="module")

@@ -36,7 +36,7 @@ def test_right_answers_pass_and_a_small_error_in_any_result_fails(name):
             operator.build(draw, *operator.small)
         return
     for trial in trials(operator.build(draw, *tiny(operator)), draw).values():
-        results = trial.start()()
+        results = trial.start().run()
         assert error(results, trial) < 1
         for key, right in results.items():
             off = 1.001 if right.dtype == torch.float32 else 1.02

@@ -3,13 +3,13 @@
 import pytest
 
 from rocm_accept.settings import Settings
-from rocm_accept.validators.lines import text_lines
 from rocm_accept.validators.model import Outcome
 from rocm_accept.validators.readers import collect
 from rocm_accept.validators.rules import apply
 from rocm_accept.workloads.commands import build_command
 from rocm_accept.workloads.library import load_library
 from tests.rigs.needs import CHECKOUT
+from tests.validators.judging import lines_of
 
 MIOPEN = """\
 MIOpen Forward Conv. Algorithm: 3, Solution: 84/ConvBinWinogradRxSf2x3g1
@@ -40,7 +40,7 @@ def library():
 
 def judged(library, name, text):
     program = library.workloads[name].program("pytorch")
-    reading = collect(program.read(text_lines(text)))
+    reading = collect(program.read(lines_of(text)))
     findings = apply(name, library.expectation(name, program), reading)
     figures = {(sample.metric, sample.metadata.get("case")): sample.value for sample in reading.samples}
     return figures, {finding.id: finding for finding in findings if finding.blocks}

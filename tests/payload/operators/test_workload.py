@@ -8,15 +8,15 @@ import sys
 
 import pytest
 
-from rocm_accept.validators.lines import text_lines
 from rocm_accept.validators.model import Outcome
 from rocm_accept.validators.readers import collect, reader_named
 from rocm_accept.workloads.commands import PAYLOAD
 from rocm_accept.workloads.library import BUILTIN
 from tests.payload.programs import Log
 from tests.rigs.needs import CHECKOUT
+from tests.validators.judging import lines_of
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("operators")]
 
 TROUBLE = """
 import ctypes, resource, time
@@ -32,13 +32,16 @@ def fail(x):
     raise RuntimeError("HIP error: invalid device function")
 
 calls = iter(range(10**9))
+memory, writes = torch.empty(64), iter([True])
 RUNS = {
     "crashes": crash,
     "fails": fail,
     "hangs": lambda x: time.sleep(600),
     "is-wrong": lambda x: x * 1.01,
     "turns-wrong": lambda x: x * (1.01 if next(calls) else 1),
+    "stops-writing": lambda x: memory.copy_(x) if next(writes, False) else memory,
     "works": torch.clone,
+    "returns-its-input": lambda x: x,
 }
 for name, run in RUNS.items():
     operator("trouble", name, (64,), (64,), ("float32",))(
@@ -56,7 +59,7 @@ def operators(folder, extra_module, *words):
     argv = [sys.executable, "-m", "payload.operators", "--device=cpu", "--budget=0.01", *words]
     output = subprocess.run(argv, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=True)
     rows = json.loads((folder / "outputs/operators.json").read_text())["results"]
-    return Log(collect(reader_named("jsonl")(text_lines(output.stdout)))), rows
+    return Log(collect(reader_named("jsonl")(lines_of(output.stdout)))), rows
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +75,9 @@ def test_a_crash_an_error_and_a_hang_take_no_other_operator_with_them(troubled):
         ("hangs", "crashed"),
         ("is-wrong", "wrong"),
         ("turns-wrong", "wrong"),
+        ("stops-writing", "wrong"),
         ("works", "right"),
+        ("returns-its-input", "right"),
         ("no-reference", "not run"),
     ]
     assert [row["detail"] for row in rows[:3]] == [
@@ -85,8 +90,8 @@ def test_a_crash_an_error_and_a_hang_take_no_other_operator_with_them(troubled):
 
 def test_only_a_right_answer_has_a_timing(troubled):
     log, rows = troubled
-    assert [sample.metadata["operator"] for sample in log.samples("operator/time")] == ["works"]
-    assert [row["operator"] for row in rows if "median" in row] == ["works"]
+    assert [sample.metadata["operator"] for sample in log.samples("operator/time")] == ["works", "returns-its-input"]
+    assert [row["operator"] for row in rows if "median" in row] == ["works", "returns-its-input"]
 
 
 def test_an_operator_that_could_not_be_tried_is_inconclusive(troubled):

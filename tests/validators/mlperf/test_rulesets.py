@@ -59,9 +59,9 @@ def test_a_folder_with_no_rules(tmp_path):
         rulesets.open_rules("2.0.0", tmp_path)
 
 
-def test_without_the_package_the_message_names_the_extra(monkeypatch):
+def test_without_the_package_the_message_says_what_to_install(monkeypatch):
     monkeypatch.setattr(rulesets, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"rocm-accept\[mlperf\]"):
+    with pytest.raises(InputError, match="pip install mlperf-logging"):
         rulesets.open_rules("2.0.0")
 
 

@@ -17,8 +17,10 @@ GROUPS = 8
 @operator("normalisation", "batch-norm", small=(4, 64, 28, 28), large=(64, 64, 56, 56))
 def batch_norm(draw: Draw, batch: int, channels: int, height: int, width: int) -> Case:
     x, terms = draw.between(-1, 2, batch, channels, height, width), batch * height * width
+    # As in mixed-precision training. With 16-bit weights PyTorch would not call MIOpen.
+    weight, bias = draw.between(0.5, 1.5, channels, dtype=torch.float32), draw.signed(channels, dtype=torch.float32)
     return Case(
-        inputs={"x": x, "weight": draw.between(0.5, 1.5, channels), "bias": draw.signed(channels)},
+        inputs={"x": x, "weight": weight, "bias": bias},
         run=lambda x, weight, bias: functional.batch_norm(x, None, None, weight, bias, training=True),
         reference=lambda x, weight, bias: standardised(x, 0, 2, 3) * weight[:, None, None] + bias[:, None, None],
         terms=terms,

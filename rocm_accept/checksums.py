@@ -1,0 +1,24 @@
+"""SHA-256, which names inputs and shows that evidence is unchanged."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def text_digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
+
+
+def checksums(folder: Path, files: Iterable[Path]) -> dict[str, str]:
+    return {path.relative_to(folder).as_posix(): file_digest(path) for path in sorted(files) if path.is_file()}
+
+
+def altered(folder: Path, recorded: Mapping[str, str]) -> list[Path]:
+    """The files that are missing, or no longer what was recorded."""
+    now = checksums(folder, (folder / name for name in recorded))
+    return [folder / name for name, digest in recorded.items() if now.get(name) != digest]
