@@ -3,14 +3,13 @@
 ARG BASE_IMAGE=rocm/pytorch:rocm7.2.4_ubuntu24.04_py3.12_pytorch_release_2.10.0
 FROM ${BASE_IMAGE}
 
-RUN python3 -c 'import platform, numpy, PIL, torch; \
+RUN python3 -c 'import pathlib, platform, numpy, PIL, torch; \
+installed = pathlib.Path("/opt/rocm/.info/version"); \
+rocm = getattr(torch.version, "rocm", None) or (installed.read_text().strip() if installed.exists() else ""); \
 print("python_version=" + platform.python_version()); \
 print("torch_version=" + torch.__version__); \
 print("source_commit=" + torch.version.git_version); \
 print("hip_version=" + (torch.version.hip or "")); \
-print("rocm_version=" + (getattr(torch.version, "rocm", None) or ""))' > /etc/rocm-accept-provenance \
-    && if [ -f /opt/rocm/.info/version ]; then \
-        echo "rocm_version=$(cat /opt/rocm/.info/version)" >> /etc/rocm-accept-provenance; \
-    fi
+print("rocm_version=" + rocm)' > /etc/rocm-accept-provenance
 
 CMD ["bash"]

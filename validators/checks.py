@@ -124,6 +124,7 @@ def _judge_group(blank: Finding, general: Check, key: tuple[Scalar, ...], group:
         expected=check.describe() + _overridden(general, facts, labels),
         line=sample.line,
         value=sample.value,
+        group=key,
     )
     if not passed:
         finding = _failed(finding, check, sample, {**facts, "failed": failed, "count": count})

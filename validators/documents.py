@@ -104,15 +104,21 @@ def explain(
     problems = error.errors(include_url=False)
     # A misspelt field also leaves the right one missing; the misspelling is the cause.
     problems = [problem for problem in problems if problem["type"] == "extra_forbidden"] or problems
+    places = [tuple(part for part in problem["loc"] if not _is_union_branch(part)) for problem in problems]
+    # Of a field that may take two forms, the form that was written has the fault that lies deeper.
+    outer = {place[:depth] for place in places for depth in range(len(place))}
     messages: dict[str, str] = {}
-    for problem in problems:
-        place = tuple(part for part in problem["loc"] if not _is_union_branch(part))
+    for place, problem in zip(places, problems, strict=True):
+        if place in outer:
+            continue
         if problem["type"] == "extra_forbidden":
             text = f"unknown field; {suggest(str(place[-1]), _fields_at(model, place[:-1]))}"
         elif problem["type"] == "missing":
             text = "this field is required"
         elif problem["type"] in ("value_error", "assertion_error"):
             text = problem["msg"].partition(", ")[2]
+        elif problem["input"] is None:
+            text = "give a value, or remove the field"
         else:
             wanted = "Should be a mapping" if problem["type"] == "model_type" else problem["msg"]
             text = f"{wanted[0].lower()}{wanted[1:]}, not {problem['input']!r:.80}".removeprefix("input ")

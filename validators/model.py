@@ -97,6 +97,8 @@ class Finding:
     waiver: str = ""
     # The number that was judged, where there is one.
     value: float | None = None
+    # For a check with `group_by`, the values that were grouped by.
+    group: tuple[Scalar, ...] = ()
 
     @property
     def blocks(self) -> bool:

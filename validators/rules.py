@@ -107,9 +107,9 @@ def judge_median(
 ) -> Finding:
     """One finding from those that a check gave for several seeds. Each of them must have a value."""
     first = attempts[0]
-    check_id, _, group = first.id.removeprefix(f"{name}.").partition(".")
+    check_id = first.id.removeprefix(f"{name}.").partition(".")[0]
     general = next(check for check in expectation.checks if check.id == check_id)
-    check = general.in_force(known, dict(zip(general.group_by, group.split("."), strict=False)))
+    check = general.in_force(known, dict(zip(general.group_by, first.group, strict=True)))
     values = [finding.value for finding in attempts if finding.value is not None]
     median = statistics.median(values)
     passed = check.admits(median)

@@ -74,7 +74,7 @@ def digest_host(host: HostResult) -> HostDigest:
     return HostDigest(
         name=host.name,
         device=device_of(host),
-        environment=environment(host),
+        environment=environment(host) | ({"GPUs tested": str(len(host.plan.gpus))} if host.plan.gpus else {}),
         recipes={job.job.workload: _recipe(job, family) for job, _ in measured},
         data={record.name: dict(record.checksums) for record in host.plan.data},
         checks=_checks(host),

@@ -1,6 +1,8 @@
 """Whether a later run put a host to the test that it had failed, and it passed."""
 
-from rocm_accept.comparison.baseline import RELATIVE_CHECKS
+from collections.abc import Iterable
+
+from rocm_accept.comparison.baseline import RELATIVE_CHECKS, Baseline
 from rocm_accept.runs.results import HostResult, JobResult, Verdict
 from rocm_accept.validators.documents import as_number
 from rocm_accept.validators.expectations import Expectation
@@ -13,13 +15,18 @@ ON_REQUEST = (*RELATIVE_CHECKS, "host.driver-version", "host.expected-", "eviden
 SPEED_CHECKS = ("baseline.regression", "fleet.straggler")
 
 
-def retested(before: HostResult, job: JobResult | None, finding: Finding, later: HostResult) -> bool:
+def retested(
+    before: HostResult, job: JobResult | None, finding: Finding, later: HostResult, baseline: Baseline | None
+) -> bool:
+    """`baseline` is the one that `before` was judged against."""
     if not _same_gpus(before, job, later):
         return False
-    if finding.id.startswith(ON_REQUEST) and not _passed(finding, later):
+    if finding.id.startswith(ON_REQUEST) and not _passed(finding, later, baseline):
         return False
     if job is not None:
-        return _job_passed(job, finding, later)
+        return _job_passed(before, job, finding, later)
+    if later.plan.surveyed < before.plan.surveyed:
+        return False
     if finding.id in SPEED_CHECKS:
         return _workloads(before) <= _workloads(later)
     return finding.id.startswith(ON_REQUEST) or later.verdict not in (Verdict.REJECTED, Verdict.INCONCLUSIVE)
@@ -27,16 +34,23 @@ def retested(before: HostResult, job: JobResult | None, finding: Finding, later:
 
 def _same_gpus(before: HostResult, job: JobResult | None, later: HostResult) -> bool:
     suspects, tested = set(job.job.gpus if job else before.plan.gpus), set(later.plan.gpus)
-    # A repair may move a card to another address. Then every GPU of the host must have been tested.
-    gone = not (suspects - tested) & {gpu.id for gpu in later.machine.gpus}
-    return suspects <= tested or (gone and len(tested) >= len(before.plan.gpus) and tested >= _discrete(later))
+    if not suspects:
+        # Without a driver there is no GPU to suspect, and a rehearsal would pass.
+        return bool(tested) or not (before.plan.stack and before.plan.stack.uses_gpu)
+    # A repair may move a card to another address. Then the host must show as many GPUs, and all be tested.
+    moved = (
+        not (suspects - tested) & {gpu.id for gpu in later.machine.gpus}
+        and not later.machine.withheld
+        and len(_discrete(later)) >= len(_discrete(before))
+    )
+    return suspects <= tested or (moved and len(tested) >= len(before.plan.gpus) and tested >= _discrete(later))
 
 
 def _discrete(host: HostResult) -> set[str]:
     return {gpu.id for gpu in host.machine.gpus if not gpu.integrated}
 
 
-def _job_passed(job: JobResult, finding: Finding, later: HostResult) -> bool:
+def _job_passed(before: HostResult, job: JobResult, finding: Finding, later: HostResult) -> bool:
     # Any stack will do after a rehearsal, which says nothing of a GPU's software.
     again = [
         each
@@ -45,7 +59,11 @@ def _job_passed(job: JobResult, finding: Finding, later: HostResult) -> bool:
     ]
     # A resumed run is older than some of its jobs.
     failed_at = job.ending.finished if job.ending else 0
-    return bool(again) and all(
+    # A fault that comes and goes needs as many chances to show.
+    as_often = _repetitions(again) >= _repetitions(
+        each for each in before.jobs if each.job.workload == job.job.workload
+    )
+    return as_often and all(
         each.ending is not None
         and each.ending.finished >= failed_at
         and (later.whole or each.job.parameters == job.job.parameters)
@@ -66,13 +84,27 @@ def _meets_the_missed_mark(job: JobResult, finding: Finding, again: JobResult) -
     return not blockers(judge_events(name, Expectation(checks=missed), events, Context(again.known)))
 
 
-def _passed(finding: Finding, later: HostResult) -> bool:
+def _passed(finding: Finding, later: HostResult, baseline: Baseline | None) -> bool:
     """Against what was asked for then: asking for the old driver, or for seven GPUs, repairs nothing."""
-    asked = set() if finding.id.startswith(RELATIVE_CHECKS) else set(finding.expected.split(", "))
-    same = (each for _, each in later.all_findings() if each.id == finding.id)
-    return any(
-        each.waiver or (each.outcome is Outcome.PASS and asked <= set(each.expected.split(", "))) for each in same
-    )
+    same = [each for _, each in later.all_findings() if each.id == finding.id]
+    if any(each.waiver for each in same):
+        return True
+    if baseline and finding.id.startswith("baseline."):
+        # SciPy takes longer to import than all the rest.
+        from rocm_accept.comparison.regressions import baseline_findings
+
+        return not blockers(baseline_findings(baseline, later))
+    asked = [] if finding.id.startswith(RELATIVE_CHECKS) else finding.expected.split(", ")
+    return any(each.outcome is Outcome.PASS and all(_asks_for(part, each) for part in asked) for each in same)
+
+
+def _asks_for(wanted: str, finding: Finding) -> bool:
+    """To ask for 7.2.4 is also to ask for 7.2."""
+    return any(f"{part}.".startswith(f"{wanted}.") for part in finding.expected.split(", "))
+
+
+def _repetitions(jobs: Iterable[JobResult]) -> int:
+    return len({each.job.repetition for each in jobs})
 
 
 def _workloads(host: HostResult) -> set[str]:

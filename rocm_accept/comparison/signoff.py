@@ -20,6 +20,7 @@ Waive = Callable[[RunResult, str, list[Finding]], list[Finding]]
 
 # The host was lost during a job, which may have hung it. A later pass does not show that it did not.
 LOST = ("kernel.log-gap", "kernel.host-halted")
+NOT_RETESTED = "signoff.not-retested"
 
 
 class Visit(NamedTuple):
@@ -68,49 +69,56 @@ def _decide(visits: Sequence[Visit], among_peers: list[Finding], waive: Waive) -
     fresh = waive(run, host.name, [finding for finding in among_peers if finding.id not in standing])
     replaced = {finding.id for finding in fresh}
     host = replace(host, findings=[*(each for each in host.findings if each.id not in replaced), *fresh])
-    earlier = waive(run, host.name, list(_earlier_failures([*visits[:-1], Visit(run, host)])))
+    visits = [*visits[:-1], Visit(run, host)]
+    earlier: list[Finding] = []
+    for at, visit in enumerate(visits[:-1]):
+        found = waive(run, host.name, list(_earlier_failures(visits[at:])))
+        earlier += found
+        if any(each.blocks and each.id == NOT_RETESTED for each in found):
+            host = replace(host, rerun=visit.host.rerun)
     verdict = worst([host.verdict, *(BLOCKED[each.outcome] for each in (*fresh, *earlier) if each.blocks)])
     decided = Finding("signoff.run", Outcome.PASS, "The host's latest run decides", observed=_named(run))
     return replace(host, findings=[*host.findings, *earlier, decided], verdict=verdict)
 
 
 def _earlier_failures(visits: Sequence[Visit]) -> Iterator[Finding]:
-    still_failing = {finding.id for _, finding in visits[-1].host.all_findings() if _failed(finding)}
-    for at, (run, host) in enumerate(visits[:-1]):
-        failures = [(job, finding) for job, finding in host.all_findings() if _failed(finding)]
-        untested = [
-            finding
-            for job, finding in failures
-            if finding.id not in still_failing
-            and not any(retested(host, job, finding, later.host) for later in visits[at + 1 :])
-        ]
-        if untested:
-            yield replace(
-                _about(run, untested),
-                id="signoff.not-retested",
-                summary="The host failed in an earlier run, and no later run has passed the same check",
-                next_step="Verify it again with the suite, options and pass marks of that run. If its marks were "
-                "wrong, sign off with the right ones in --expect.",
-            )
-        if losses := [finding for _, finding in host.all_findings() if finding.blocks and finding.id in LOST]:
-            yield replace(
-                _about(run, losses),
-                id="signoff.lost",
-                outcome=Outcome.INCONCLUSIVE,
-                summary="The host was lost during a workload of an earlier run, with no clean kernel log of that time",
-                next_step="Finish that run with `verify --resume`, which fetches the log. Or waive signoff.lost.",
-            )
-        if altered := [finding for _, finding in host.all_findings() if finding.id == "evidence.altered"]:
-            summary = "The evidence of an earlier run was altered, and may have shown a failure"
-            yield replace(
-                _about(run, altered),
-                id="signoff.altered",
-                outcome=Outcome.INCONCLUSIVE,
-                summary=summary,
-                next_step="Put the original run folder in its place.",
-            )
-        if failures and not untested:
-            yield replace(_about(run, [finding for _, finding in failures]), outcome=Outcome.WARNING)
+    """Those of the first visit, in the light of the others."""
+    (run, host), *since = visits
+    still_failing = {finding.id for _, finding in since[-1].host.all_findings() if _failed(finding)}
+    failures = [(job, finding) for job, finding in host.all_findings() if _failed(finding)]
+    untested = [
+        finding
+        for job, finding in failures
+        if finding.id not in still_failing
+        and not any(retested(host, job, finding, later.host, run.baseline) for later in since)
+    ]
+    if untested:
+        yield replace(
+            _about(run, untested),
+            id=NOT_RETESTED,
+            summary="The host failed in an earlier run, and no later run has passed the same check",
+            next_step="Verify it again as in that run. If that run's marks were wrong, sign off with the right ones in "
+            f"--expect. If it asked for the wrong thing, waive {NOT_RETESTED}.",
+        )
+    if losses := [finding for _, finding in host.all_findings() if finding.blocks and finding.id in LOST]:
+        yield replace(
+            _about(run, losses),
+            id="signoff.lost",
+            outcome=Outcome.INCONCLUSIVE,
+            summary="The host was lost during a workload of an earlier run, with no clean kernel log of that time",
+            next_step="If that run is unfinished, `verify --resume` fetches the log. Otherwise find out why the host "
+            "was lost, and waive signoff.lost.",
+        )
+    if altered := [finding for _, finding in host.all_findings() if finding.id == "evidence.altered"]:
+        yield replace(
+            _about(run, altered),
+            id="signoff.altered",
+            outcome=Outcome.INCONCLUSIVE,
+            summary="The evidence of an earlier run was altered, and may have shown a failure",
+            next_step="Put the original run folder in its place.",
+        )
+    if failures and not untested:
+        yield replace(_about(run, [finding for _, finding in failures]), outcome=Outcome.WARNING)
 
 
 def _about(run: RunResult, failures: Sequence[Finding]) -> Finding:

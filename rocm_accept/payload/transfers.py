@@ -147,6 +147,9 @@ class Member:
 def take_part(plan: Plan, link: Link) -> None:
     # The ranks share a host, and a job has no other network.
     os.environ["GLOO_SOCKET_IFNAME"] = os.environ["NCCL_SOCKET_IFNAME"] = "lo"
+    if plan.device == "gpu" and torch.version.hip:
+        # RCCL refuses to start without it on gfx942 and gfx950, unless their firmware is recent and can be read.
+        os.environ.setdefault("HSA_NO_SCRATCH_RECLAIM", "1")
     torch.set_num_threads(1)
     member = Member(plan, link)
     link.state(device.evidence(member.noise))

@@ -12,7 +12,7 @@ from rocm_accept.runs.folder import RunFolder
 from rocm_accept.runs.judge import judge_run
 from rocm_accept.runs.results import RunResult, Verdict
 from rocm_accept.runs.storage import read_record
-from rocm_accept.runs.stored import open_run, read_plan
+from rocm_accept.runs.stored import marks_for, open_run, read_plan
 from rocm_accept.runs.tree import is_run, walk
 from rocm_accept.runs.waivers import waive
 from rocm_accept.validators.model import Finding
@@ -41,9 +41,11 @@ def judge_again(folder: Path, expect_dir: Path | None, waivers: Path | None, hos
     if is_run(folder) and not hosts:
         result = judge_run(folder, expect_dir, waivers)
         return result, f"Judged again from the stored evidence {judged}. {_original(folder)}"
-    roots = filter(is_run, walk(folder, _refuse))
     # A drill's failures were put there on purpose.
-    runs = [judge_run(root, expect_dir, waivers) for root in roots if not read_plan(root).drill]
+    plans = {root: plan for root in filter(is_run, walk(folder, _refuse)) if not (plan := read_plan(root)).drill}
+    # A run may be older than the workload that the marks are for. Marks that fit no run are refused.
+    marked = {root for root, plan in plans.items() if marks_for(plan, expect_dir)} or set(plans)
+    runs = [judge_run(root, expect_dir if root in marked else None, waivers) for root in plans]
     if not runs:
         raise InputError(f"{folder} is not a run folder, and holds none")
 

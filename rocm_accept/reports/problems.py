@@ -37,8 +37,8 @@ class Occurrence:
     def rerun(self) -> str:
         if self.job:
             return self.job.rerun
-        # Run again by itself, with no peer beside it, the host could only pass these.
-        return "" if self.finding.id.startswith("fleet.") else self.host.rerun
+        # No new run mends these: alone, with no peer beside it, the host could only pass a fleet's checks.
+        return "" if self.finding.id.startswith(("fleet.", "signoff.lost", "signoff.altered")) else self.host.rerun
 
 
 @dataclass(frozen=True)

@@ -74,8 +74,12 @@ class HostRun:
         if has_finished(self.run, self.name):
             return
         self._write_plan()
-        if stops_all_jobs(machine_findings(self.run, self.plan, self.target.survey, self.place.machine)):
+        findings = machine_findings(self.run, self.plan, self.target.survey, self.place.machine)
+        if stops_all_jobs(findings):
             return
+        # Now, since the jobs may take hours.
+        for finding in blockers(findings):
+            note(f"{self.name} cannot pass as it is ({finding.id}): {finding.summary}. {finding.next_step}")
         try:
             stacks = self._get_ready()
             with self._gpus_locked():
@@ -97,13 +101,14 @@ class HostRun:
             self.target.not_applicable,
             self.target.left_out,
         )
-        earlier = len(self.plan.checksums)
+        earlier, surveyed = len(self.plan.checksums), time.time()
         survey = self.folder / (f"survey-{earlier + 1}.json" if earlier else SURVEY)
         write_record(survey, self.target.survey)
         data = list(self.plan.data)
         for name in self.target.programs:
             data += [record for record in self._supply(name).data if record not in data]
-        self._amend(problem="", data=tuple(data), checksums={**self.plan.checksums, **checksums(self.folder, [survey])})
+        sums = {**self.plan.checksums, **checksums(self.folder, [survey])}
+        self._amend(problem="", data=tuple(data), checksums=sums, surveyed=surveyed)
 
     def _stack_record(self) -> StackRecord:
         stack = self.place.stack

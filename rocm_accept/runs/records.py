@@ -67,6 +67,8 @@ class HostPlan:
     # Why the host could not be made ready, or could not go on.
     problem: str = ""
     checksums: Mapping[str, str] = field(default_factory=dict)
+    # When the host was last looked at, which for a resumed run is long after the run began.
+    surveyed: float = 0
 
 
 @dataclass(frozen=True)

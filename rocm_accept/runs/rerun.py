@@ -9,6 +9,7 @@ from rocm_accept.runs.records import HostPlan, Plan
 _KEPT = ("driver", "rocm", "image", "native", "data_dir", "allow_unverified_data", "bundle", "workloads", "duration")
 _PLACE = ("ssh_config", "slurm", "partition", "account", "reservation", "time", "gres", "apptainer")
 _JUDGED_BY = ("expect", "expect_host", "waivers")
+_OF_THE_WHOLE = ("repeat", "baseline", "tolerance")
 _FOR_DRILLS = ("stack", "hosts", "gpus", "seed", "driver", "rocm", "image", "native", "apptainer", "bundle", "expect")
 
 
@@ -22,6 +23,7 @@ def rerun_command(plan: Plan, host: HostPlan, job: Job | None = None) -> str:
         "only": job.workload if job else ",".join(settings.get("only", ())),
         "gpus": ",".join(job.gpus if job else settings.get("gpus", ())),
         "seed": seed != 1 and str(seed),
+        **{name: not job and settings.get(name) for name in _OF_THE_WHOLE},
         **{name: settings.get(name) for name in (*_KEPT, *_PLACE, *_JUDGED_BY)},
     }
     if plan.drill:

@@ -5,7 +5,7 @@ import re
 import secrets
 import shutil
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -114,7 +114,10 @@ def open_run(root: Path, expect_dir: Path | None = None, waivers: Path | None = 
     def own(path: Path) -> bool:
         return path.name in plan.checksums
 
-    new_marks = _new_marks(expect_dir, listed(folder.expected) | listed(folder.workloads))
+    new_marks = marks_for(plan, expect_dir)
+    if expect_dir and not new_marks:
+        known = ", ".join(_judged_names(plan))
+        raise InputError(f"--expect: {expect_dir} is not a folder with pass marks for this run ({known})")
     waiver_file = waivers or (folder.waivers if own(folder.waivers) else None)
     return StoredRun(
         folder,
@@ -126,10 +129,11 @@ def open_run(root: Path, expect_dir: Path | None = None, waivers: Path | None = 
     )
 
 
-def _new_marks(expect_dir: Path | None, known: Mapping[str, Path]) -> dict[str, Path]:
-    if not expect_dir:
-        return {}
-    marks = {name: path for name, path in yaml_files(expect_dir).items() if name in known}
-    if not marks:
-        raise InputError(f"--expect: {expect_dir} is not a folder with pass marks for this run ({', '.join(known)})")
-    return marks
+def marks_for(plan: Plan, expect_dir: Path | None) -> dict[str, Path]:
+    """The files in `expect_dir` that bear on this run."""
+    names = _judged_names(plan)
+    return {name: path for name, path in yaml_files(expect_dir).items() if name in names} if expect_dir else {}
+
+
+def _judged_names(plan: Plan) -> list[str]:
+    return sorted({Path(name).stem for name in plan.checksums if "/" in name})

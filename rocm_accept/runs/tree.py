@@ -1,32 +1,43 @@
 """Finds the runs in a tree of folders."""
 
+import errno
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rocm_accept.runs.folder import RunFolder
 
+EVIDENCE = ("logs", "workloads", "expected")
+
 
 def is_run(folder: Path) -> bool:
     """Also one that has lost its plan, which must not be passed over. Any one of these names could be a stranger's."""
     run = RunFolder(folder)
-    parts = (run.plan, run.summary, run.workloads, folder / "report.html")
-    return os.path.lexists(run.hosts) or sum(map(os.path.lexists, parts)) > 1
+    own, common = (run.plan, run.summary), (run.workloads, folder / "report.html")
+    found = [path for path in (*own, *common) if os.path.lexists(path)]
+    return os.path.lexists(run.hosts) or (len(found) > 1 and found[0] in own)
 
 
 def walk(root: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
-    """Each folder once, in the order of their names, without entering a run."""
+    """Each folder once, in the order of their names, without entering a run's evidence."""
     seen, inside = set(), root.resolve()
-    for parent, children, _ in os.walk(root, onerror=on_error, followlinks=True):
+    for parent, children, files in os.walk(root, onerror=on_error, followlinks=True):
         folder = Path(parent)
         # A link such as `latest` must not count a run twice, nor a loop go on for ever.
-        is_new = (real := folder.resolve()) not in seen
+        if (real := folder.resolve()) in seen:
+            children.clear()
+            continue
         seen.add(real)
-        entered = sorted(children) if is_new and not is_run(folder) else []
-        children[:] = [name for name in entered if not _links_into(folder / name, inside)]
-        if is_new:
-            yield folder
+        # A run may hold others, as after `verify --out runs`.
+        evidence = EVIDENCE if is_run(folder) else ()
+        children[:] = sorted(
+            name for name in children if name not in evidence and not _links_into(folder / name, inside)
+        )
+        for path in (folder / name for name in sorted(files)):
+            if path.is_symlink() and not path.exists() and not _links_into(path, inside):
+                on_error(OSError(errno.ENOENT, "it links to something that is missing, which may be a run", str(path)))
+        yield folder
 
 
 def _links_into(path: Path, root: Path) -> bool:
-    return path.is_symlink() and path.resolve().is_relative_to(root)
+    return path.is_symlink() and Path(os.path.realpath(path)).is_relative_to(root)

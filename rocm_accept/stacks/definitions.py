@@ -35,7 +35,14 @@ class Stack(Document):
     python: str = ""
     env: dict[str, str] = Field(default_factory=dict)
     # Patterns for the host's variables that a container gets too.
-    pass_env: tuple[str, ...] = ("OPENBLAS_*", "OMP_NUM_THREADS", "HSA_OVERRIDE_GFX_VERSION")
+    pass_env: tuple[str, ...] = (
+        "OPENBLAS_*",
+        "OMP_NUM_THREADS",
+        "HSA_OVERRIDE_GFX_VERSION",
+        "HSA_ENABLE_*",
+        "HSA_NO_SCRATCH_RECLAIM",
+        "MIOPEN_LOG_LEVEL",
+    )
 
     @property
     def uses_gpu(self) -> bool:

@@ -11,6 +11,7 @@ from rocm_accept.hosts.host import Host, checked_run
 from rocm_accept.probes.machine import Gpu, Machine
 from rocm_accept.releases.fit import best_rocm
 from rocm_accept.releases.table import load_table
+from rocm_accept.releases.versions import series
 from rocm_accept.settings import Settings
 from rocm_accept.stacks.apptainer import ApptainerLauncher
 from rocm_accept.stacks.bundled import bundled_image
@@ -68,7 +69,9 @@ def _pytorch_image(settings: Settings, machine: Machine, gpus: Sequence[Gpu]) ->
         image = table.image(settings.rocm)
     else:
         fitting = best_rocm(table, gfx=tuple({gpu.gfx for gpu in gpus}), driver=machine.driver_release)
-        image = (machine.rocm and table.image(machine.rocm)) or (fitting and table.image(fitting))
+        # AMD publishes no image for some patch releases.
+        nearest_first = filter(None, (machine.rocm, series(machine.rocm), fitting))
+        image = next(filter(None, map(table.image, nearest_first)), "")
     if not image:
         wanted = f"ROCm {settings.rocm}" if settings.rocm else f"{gfx_targets(gpus)} on driver {machine.driver}"
         raise NotReady(

@@ -109,6 +109,11 @@ def test_what_differs_in_the_environment():
     assert [(each.name, each.new) for each in differences] == [("driver", "amdgpu 6.16.6"), ("firmware vbios", "103")]
 
 
+def test_fewer_gpus_are_a_difference():
+    [host] = compare_runs(run_result(measured_host(gpus=2)), run_result(measured_host()), Tolerances()).hosts
+    assert [(each.name, each.old, each.new) for each in host.environment] == [("GPUs tested", "2", "1")]
+
+
 @pytest.mark.parametrize(
     ("outcome", "conclusion"), [(Outcome.FAIL, Conclusion.REGRESSED), (Outcome.INCONCLUSIVE, Conclusion.INCONCLUSIVE)]
 )

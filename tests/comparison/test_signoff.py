@@ -6,7 +6,7 @@ import pytest
 from rocm_accept.comparison.signoff import sign_off
 from rocm_accept.runs.results import Verdict
 from rocm_accept.validators.model import Finding, Outcome
-from tests.rigs.results import STARTED, host_result, job_result, measured_host, run_result
+from tests.rigs.results import PYTORCH, STARTED, host_result, job_result, measured_host, run_result
 from tests.rigs.site import scoring
 
 WRONG = Finding("soak.wrong", Outcome.FAIL, "A result was wrong", file="logs/x/output.log")
@@ -92,13 +92,33 @@ def on_gpu(index, findings=None, present=2):
     return host_result([job], gpus=present, plan={"gpus": job.job.gpus})
 
 
+def moved(host, **machine):
+    """Every card at another address."""
+    cards = tuple(replace(gpu, address=f"0001{gpu.address[4:]}") for gpu in host.machine.gpus)
+    plan = replace(host.plan, gpus=tuple(gpu.id for gpu in cards))
+    return replace(host, plan=plan, machine=replace(host.machine, gpus=cards, **machine))
+
+
 @pytest.mark.parametrize(
     ("later", "verdict"),
-    [(on_gpu(0), Verdict.REJECTED), (on_gpu(1), Verdict.ACCEPTED), (on_gpu(0, present=1), Verdict.ACCEPTED)],
-    ids=["its neighbour", "itself", "every GPU, after its address has gone"],
+    [
+        (on_gpu(0), Verdict.REJECTED),
+        (on_gpu(1), Verdict.ACCEPTED),
+        (on_gpu(0, present=1), Verdict.REJECTED),
+        (moved(on_gpu(0)), Verdict.ACCEPTED),
+        (moved(on_gpu(0), withheld=("0000:1b:00.0",)), Verdict.REJECTED),
+    ],
+    ids=["its neighbour", "itself", "it left the bus", "every GPU, after a move", "it is withheld"],
 )
 def test_a_gpu_is_not_cleared_by_testing_another(later, verdict):
     assert signed([on_gpu(1, [WRONG])], [later])["gpu01"].verdict is verdict
+
+
+def test_a_rehearsal_does_not_clear_a_missing_driver():
+    missing = Finding("host.driver-not-loaded", Outcome.FAIL, "")
+    before = host_result(findings=[missing], gpus=0, plan={"stack": PYTORCH})
+    assert signed([before], [host_result([job_result(gpus=())], gpus=0)])["gpu01"].verdict is Verdict.REJECTED
+    assert signed([before], [host_result([job_result()])])["gpu01"].verdict is Verdict.ACCEPTED
 
 
 def test_a_job_that_was_kept_from_starting_clears_nothing():
@@ -153,6 +173,8 @@ def test_a_host_that_went_down_under_a_workload_is_not_cleared_by_passing_it_lat
     ("check", "before", "later", "verdict"),
     [
         ("host.driver-version", "30.30.4", "30.20.1", Verdict.REJECTED),
+        ("evidence.rocm", "7.2", "7.2.4", Verdict.ACCEPTED),
+        ("evidence.rocm", "7.1", "7.14", Verdict.REJECTED),
         ("host.expected-gpu-count", "8", "7", Verdict.REJECTED),
         ("host.expected-firmware", "mec 0x95", "vbios 113", Verdict.REJECTED),
         ("host.expected-firmware", "mec 0x95", "vbios 113, mec 0x95", Verdict.ACCEPTED),

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.rigs.site import scoring
+from tests.rigs.site import say, scoring
 
 BAND = {"checks": [{"id": "score", "metric": "score", "above": 0.99, "near_miss": 0.002}]}
 
@@ -61,3 +61,12 @@ def test_the_median_is_held_to_the_mark_of_this_machine(site):
     run = site.verify()
     assert (run.verdict, len(run.host["jobs"])) == ("REJECTED", 3)
     assert "not above 0.995" in run.finding("train.score")["summary"]
+
+
+@pytest.mark.parametrize("case", ["llama-3.1", "Res Net"])
+def test_the_median_is_held_to_the_mark_of_its_group(site, case):
+    script = say(event="start") + say(metric="score", value=0.994, metadata={"case": case}) + say(event="done")
+    stricter = {"group_by": ["case"], "overrides": [{"where": {"case": case}, "above": 0.995}]}
+    site.add("train", script, {"checks": [BAND["checks"][0] | stricter]})
+    run = site.verify()
+    assert (run.verdict, len(run.host["jobs"])) == ("REJECTED", 3)

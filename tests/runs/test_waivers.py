@@ -31,6 +31,7 @@ def test_an_unreadable_kernel_log_is_inconclusive_until_it_is_waived(site, gpu_m
     [name] = run.blocking
     assert run.verdict == "INCONCLUSIVE"
     assert "waive" in run.finding(name)["next_step"]
+    assert f"cannot pass as it is ({name})" in run.err
     assert site.verify("--waivers", waivers(site, id=name), stack="gpu").verdict == "ACCEPTED"
 
 

@@ -41,6 +41,14 @@ def test_rocm_picks_the_pytorch_image():
         chosen(["gfx942"], rocm="99.1")
 
 
+@pytest.mark.parametrize(("installed", "image"), [("7.2.4", "7.2.4"), ("6.4.1", "6.4."), ("7.1.0", "7.1.")])
+def test_the_hosts_own_rocm_picks_the_nearest_image(installed, image):
+    gpus = (Gpu("0000:01:00.0", 128, gfx="gfx942"),)
+    machine = Machine("gpu01", gpus=gpus, rocm=installed)
+    arguments = build_arguments(choose_stack(Settings(), machine, gpus), Settings(), machine, gpus)
+    assert arguments["BASE_IMAGE"].startswith(f"rocm/pytorch:rocm{image}")
+
+
 def test_a_site_adds_a_stack_without_code():
     stack, _ = chosen(["gfx942"], stack="nightly", stacks={"nightly": {"based_on": "pytorch", "image": "own:1"}})
     assert (stack.family, stack.image, stack.launcher) == ("pytorch", "own:1", "docker")

@@ -89,7 +89,7 @@ runtime.unpinned-copy: ["UnpinnedCopyEngine::CopyHostToDevice()"]
 
 miopen.database-unwritable: ["Internal error while accessing SQLite database: unable to open database file"]
 miopen.database-locked: ["Internal error while accessing SQLite database: locking protocol"]
-miopen.no-tuning-database: ["MIOpen(HIP): Warning [SQLiteBase] Unable to read system database file:gfx900_56.kdb Performance may degrade"]
+miopen.no-tuning-database: ["MIOpen(HIP): Warning [SQLiteBase] Unable to read system database file:gfx900_56.kdb Performance may degrade", "MIOpen(HIP): Warning [SQLiteBase] Missing system database file: gfx1030_40.kdb Performance may degrade."]
 miopen.unsupported-scaling: ["MIOpen Error: /data/repo/MIOpen/src/ocl/activ_ocl.cpp:47: Only alpha=1 and beta=0 is supported"]
 miopen.call-failed:
   - "RuntimeError: miopenStatusUnknownError"

@@ -60,6 +60,7 @@ MISTAKES = {
     "where: write numbers with a decimal point and no commas": check("above: 1, where: {iteration: 10,000}"),
     "checks[0].take: should be 'every', 'last' or 'median', not 'mean'": check("above: 1, take: mean"),
     "checks: this field is required": "",
+    "title: give a value, or remove the field": f"title:\n{CLEAN}",
     "a check needs above": check("take: last"),
     "no value is both over 2 and under 1": check("above: 2, below: 1"),
     "5% could be points or a share": check("equals: 1, tolerance: 5%"),

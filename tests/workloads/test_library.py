@@ -1,6 +1,7 @@
 import pytest
 
 from rocm_accept.data.catalogue import DATA_SETS
+from rocm_accept.errors import InputError
 from rocm_accept.settings import Settings
 from rocm_accept.workloads.commands import build_command, parameters_of
 from rocm_accept.workloads.library import BUILTIN, load_library, suite_members, yaml_files
@@ -33,3 +34,11 @@ def test_each_suite_holds_the_one_before_it(library):
 
 def test_shell_syntax_is_not_taken_for_a_template():
     assert fill("${#list} {%s} {{ n + 1 }}", {"n": 1}, "test") == "${#list} {%s} 2"
+
+
+def test_a_mistake_in_a_workloads_own_marks_is_named(tmp_path):
+    (tmp_path / "own.yaml").write_text(
+        "programs: {any: {command: [x], reader: jsonl}}\nexpect: {checks: [{id: a, metric: m, above: high}]}"
+    )
+    with pytest.raises(InputError, match=r"^\S+ \S+checks\[0\]\.above: 'high' is not a number[^\n]*$"):
+        load_library(Settings(workloads=tmp_path))

@@ -15,7 +15,7 @@ database-locked:
 no-tuning-database:
   outcome: warning
   summary: MIOpen has no tuning database for this GPU
-  signs: [Unable to read system database file]
+  signs: [Unable to read system database file, Missing system database file]
   cause: Results are not affected, but convolutions may be slower.
   next_step: Compare speeds only with runs that show the same warning.
   source: Published runs of MIOpenDriver

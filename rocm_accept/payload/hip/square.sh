@@ -19,10 +19,21 @@ if hipcc --version 2>/dev/null | grep -q HCC; then
     target_flag=--amdgpu-target
 fi
 
+# From 7.14, AMD's images hold ROCm as a Python package, and hipcc lies beside that Python.
+ask_python() {
+    "$(dirname "$(command -v hipcc)")/python3" -c "$1" 2>/dev/null || true
+}
+packaged_runtime=$(ask_python 'import glob, _rocm_sdk_core as core
+print(min(glob.glob(core.__path__[0] + "/lib/libamdhip64.so.*")))')
+
 compile() {
     for target in $(echo "$targets" | tr , '\n' | sort -u); do
         set -- "$target_flag=$target" "$@"
     done
+    if [ -n "$packaged_runtime" ]; then
+        # A package holds no links, so there is no libamdhip64.so for the linker to find.
+        set -- "$@" -no-hip-rt "-Wl,$packaged_runtime" "-Wl,-rpath,$(dirname "$packaged_runtime")"
+    fi
     hipcc "$@"
 }
 
@@ -51,6 +62,7 @@ run_sample() {
 
 event start
 report_rocm
+fact rocm_version "$(ask_python 'import importlib.metadata as packages; print(packages.version("rocm-sdk-core"))')"
 compile "$here/square.cpp" -o work/square
 status=0
 work/square || status=$?

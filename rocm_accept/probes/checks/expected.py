@@ -83,9 +83,8 @@ def _compare_host(machine: Machine, expectation: HostExpectation) -> Iterator[_C
         )
     for entry in expectation.gpus:
         own = [card for card in cards if len(expectation.gpus) == 1 or _is_model(card, entry.model or "")]
-        if entry.count or not own:
-            expected = str(entry.count or "at least 1")
-            yield _Comparison("gpu-count", entry.model or "", expected, str(len(own)), len(own) == entry.count)
+        agrees = len(own) == entry.count if entry.count else bool(own)
+        yield _Comparison("gpu-count", entry.model or "", str(entry.count or "at least 1"), str(len(own)), agrees)
         for card in own:
             yield from _compare_card(machine, card, entry)
 

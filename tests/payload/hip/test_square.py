@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.rigs.needs import need_program
-from tests.rigs.scripts import run_in_image, run_natively, write_program
+from tests.rigs.scripts import PAYLOAD, Ran, run_in_image, run_natively, write_program
 
 
 def test_real_hipcc_compiles_it_and_no_device_is_the_one_finding(engine, tmp_path):
@@ -16,6 +16,28 @@ def test_real_hipcc_compiles_it_and_no_device_is_the_one_finding(engine, tmp_pat
     assert list(objections) == ["square.device"]
     assert objections["square.device"].outcome == "fail"
     assert objections["square.device"].summary == "HIP finds no device (hipErrorNoDevice)"
+
+
+def test_real_hipcc_links_a_runtime_that_is_a_python_package(engine, tmp_path):
+    """Debian's runtime, laid out as in AMD's images from 7.14 on."""
+    write_program(
+        tmp_path / "python3",
+        "case $2 in *_rocm_sdk_core*) echo /package/lib/libamdhip64.so.5 ;; *rocm-sdk-core*) echo 7.14.0 ;; esac",
+    )
+    rearrange = (
+        "mkdir -p /package/lib /job && cd /job && cp /given/python3 /usr/bin/python3.new && mv /usr/bin/python3.new "
+        "/usr/bin/python3 && cp -L /usr/lib/*/libamdhip64.so.5 /package/lib && rm /usr/lib/*/libamdhip64.so*"
+    )
+    log = engine.client.containers.run(
+        engine.hip_image(),
+        ["sh", "-c", f"{rearrange} && sh /payload/hip/square.sh gfx90a"],
+        volumes=[f"{PAYLOAD}:/payload:ro", f"{tmp_path}:/given:ro"],
+        network_mode="none",
+        remove=True,
+    )
+    run = Ran(0, log.decode(), tmp_path)
+    assert run.objections("jsonl", "square")["square.device"].summary == "HIP finds no device (hipErrorNoDevice)"
+    assert run.facts("jsonl")["rocm_version"] == "7.14.0"
 
 
 @pytest.fixture
