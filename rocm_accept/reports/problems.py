@@ -1,5 +1,6 @@
 """Findings that need attention, grouped so that one fault on a hundred GPUs reads as one fault."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -77,10 +78,17 @@ def problems(hosts: Iterable[HostResult]) -> list[Problem]:
     by_id = defaultdict(list)
     for each in occurrences(hosts):
         if (state := state_of(each.finding)).rank < State.PASS.rank:
-            by_id[state, each.finding.id, each.finding.waiver].append(each)
+            by_id[state, each.finding.id, each.finding.waiver, _reason(each)].append(each)
     # One check with a finding for each layer is one problem.
     by_check = defaultdict(list)
-    for (state, name, waiver), found in by_id.items():
-        by_check[state, tuple(name.split(".")[:2]), waiver, found[0].finding.next_step].extend(found)
+    for (state, name, waiver, reason), found in by_id.items():
+        by_check[state, tuple(name.split(".")[:2]), waiver, reason, found[0].finding.next_step].extend(found)
     grouped = (Problem(state, found) for (state, *_), found in by_check.items())
     return sorted(grouped, key=lambda problem: (problem.state.rank, not problem.first.finding.cause))
+
+
+def _reason(found: Occurrence) -> str:
+    """One id stands for every reason why a host was not tested. Names and numbers apart, the words tell them."""
+    if found.finding.id != "evidence.host":
+        return ""
+    return re.sub(r"\S*\d\S*", "", found.finding.summary.replace(found.host.name, "0"))

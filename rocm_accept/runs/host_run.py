@@ -58,8 +58,14 @@ def run_hosts(shared: Shared, targets: Mapping[str, Target | NotReady]) -> None:
             HostRun(shared, target).carry_out()
         else:
             record_problem(shared.run, name, str(target))
+            _note_problem(name, target)
 
     side_by_side(targets, run_host, shared.settings.parallel, shared.board.cancel)
+
+
+def _note_problem(host: str, problem: NotReady) -> None:
+    summary = str(problem).partition("\n")[0]
+    note(f"{host}: not tested: {summary}")
 
 
 class HostRun:
@@ -89,6 +95,7 @@ class HostRun:
                     side_by_side(group, lambda lane: self._run_lane(lane, stacks), len(group))
         except NotReady as error:
             self._amend(problem=str(error))
+            _note_problem(self.name, error)
 
     def _write_plan(self) -> None:
         """A resumed host keeps its plan, and adds what this try has seen of the machine and the data."""

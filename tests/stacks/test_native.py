@@ -52,3 +52,4 @@ def test_a_python_without_torch_is_named(site):
     run = site.verify(stack="cpu")
     assert run.verdict == "INCONCLUSIVE"
     assert "/no/such/python" in run.finding("evidence.host")["summary"]
+    assert ": not tested: " in run.err
