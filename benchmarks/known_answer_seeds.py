@@ -17,10 +17,10 @@ from pathlib import Path
 from rocm_accept.payload.known_answer import __main__ as known_answer
 from rocm_accept.validators.documents import load_document
 from rocm_accept.validators.expectations import Expectation
+from rocm_accept.validators.lines import read_lines
 from rocm_accept.validators.model import Reading
 from rocm_accept.validators.readers import collect, reader_named
 from rocm_accept.validators.rules import apply
-from tests.validators.judging import lines_of
 
 MARKS = Path(__file__).resolve().parents[1] / "expected/known-answer.yaml"
 
@@ -30,7 +30,7 @@ def run(seed: int, options: argparse.Namespace) -> Reading:
     words += ["--full-launches=0", "--memory-share=1e-9"] * options.reduced_only
     with contextlib.redirect_stdout(io.StringIO()) as log:
         known_answer.main(words)
-    return collect(reader_named("jsonl")(lines_of(log.getvalue())))
+    return collect(reader_named("jsonl")(read_lines(io.BytesIO(log.getvalue().encode()))))
 
 
 def main() -> int:

@@ -101,3 +101,11 @@ def test_a_run_of_each_released_format_opens_whole(folder, cli):
     assert host.verdict == stored["verdict"]
     assert all(job.samples for job in host.jobs)
     assert cli("report", folder, "--out", "again").code == host.verdict.exit_code()
+
+
+def test_a_benchmark_that_the_manual_starts_by_its_path_needs_no_other_folder():
+    manual = "".join(page.read_text() for page in (CHECKOUT / "docs").glob("*.md"))
+    scripts = set(re.findall(r"python (benchmarks/\w+\.py)", manual))
+    needs_the_checkout = re.compile(r"^\s*(from|import) (tests|benchmarks)\b", re.MULTILINE)
+    assert scripts
+    assert [name for name in scripts if needs_the_checkout.search((CHECKOUT / name).read_text())] == []

@@ -11,11 +11,16 @@ EVIDENCE = ("logs", "workloads", "expected")
 
 
 def is_run(folder: Path) -> bool:
-    """Also one that has lost its plan, which must not be passed over. Any one of these names could be a stranger's."""
+    """Also the remains of one, which must not be passed over. Any one of these names could be a stranger's."""
     run = RunFolder(folder)
-    own, common = (run.plan, run.summary), (run.workloads, folder / "report.html")
-    found = [path for path in (*own, *common) if os.path.lexists(path)]
-    return os.path.lexists(run.hosts) or (len(found) > 1 and found[0] in own)
+    records = [path for path in (run.plan, run.summary) if os.path.lexists(path)]
+    if os.path.lexists(run.hosts) or len(records) > 1:
+        return True
+    return any(_is_ours(path) or run.workloads.exists() or (folder / "report.html").exists() for path in records)
+
+
+def _is_ours(record: Path) -> bool:
+    return record.is_file() and b'"toolkit":' in record.read_bytes()
 
 
 def walk(root: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:

@@ -106,7 +106,7 @@ def moved(host, **machine):
         (on_gpu(1), Verdict.ACCEPTED),
         (on_gpu(0, present=1), Verdict.REJECTED),
         (moved(on_gpu(0)), Verdict.ACCEPTED),
-        (moved(on_gpu(0), withheld=("0000:1b:00.0",)), Verdict.REJECTED),
+        (moved(on_gpu(0), withheld=1), Verdict.REJECTED),
     ],
     ids=["its neighbour", "itself", "it left the bus", "every GPU, after a move", "it is withheld"],
 )

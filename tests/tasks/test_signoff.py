@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 
 import pytest
 
@@ -88,3 +89,17 @@ def test_a_sites_folder_with_a_report_in_it_is_no_run(site, gpu_machine, cli):
     site.add("one", scoring())
     cli("verify", "--stack", "gpu")
     assert [cli("report", folder, "--out", out).code for folder, out in (("runs", "."), (".", "again"))] == [0, 0]
+
+
+@pytest.mark.parametrize("kept", ["plan.json", "run.json"])
+def test_a_run_of_which_one_file_is_left_is_not_passed_over(site, gpu_machine, cli, kept):
+    site.add("one", scoring())
+    first = site.verify(stack="gpu").folder
+    site.verify(stack="gpu")
+    remnant = site.root / "remnant"
+    remnant.mkdir()
+    (first / kept).rename(remnant / kept)
+    shutil.rmtree(first)
+    assert cli("report", ".", "--out", "ours").code == 2
+    (remnant / kept).write_text('{"from": "another tool"}')
+    assert cli("report", ".", "--out", "a-strangers").code == 0
